@@ -1,0 +1,24 @@
+"""Type a differential equation and a tolerance; get the solution with an error estimate."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that `riesz --help` and a spectral solve never load JAX.
+_HOMES = {
+    "errors": ["ConvergenceError", "ProblemError"],
+    "problem": ["Problem"],
+    "solving": ["solve"],
+    "solution": ["Solution", "load"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'riesz' has no attribute '{name}'")
+    return getattr(import_module(f"riesz.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

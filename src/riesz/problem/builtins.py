@@ -1,0 +1,127 @@
+"""The functions of the language. A value is an expression, or a tuple of values: a vector or a matrix."""
+
+import math
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+from riesz.errors import ProblemError
+from riesz.problem.calculus import expand
+from riesz.problem.expr import CONDITIONS, FUNCTIONS, Expr, add, apply, node, where_positive
+from riesz.problem.weak import held_derivative
+
+Value = Any  # Expr | tuple[Value, ...]
+MAX_ORDER = 8
+
+
+def each(function: Callable[..., Expr], *values: Value) -> Value:
+    """Apply `function` to matching components. A scalar matches every component."""
+    lengths = {len(value) for value in values if isinstance(value, tuple)}
+    if not lengths:
+        return function(*map(scalar, values))
+    if len(lengths) > 1:
+        raise ProblemError(f"vectors of {' and '.join(map(str, sorted(lengths)))} components cannot be combined")
+    return tuple(
+        each(function, *(value[i] if isinstance(value, tuple) else value for value in values))
+        for i in range(lengths.pop())
+    )
+
+
+def scalar(value: Value) -> Expr:
+    if isinstance(value, tuple):
+        raise ProblemError("a vector stands where a number is needed. Use dot(a, b) or div(a)")
+    if value.op in CONDITIONS:
+        raise ProblemError("a comparison stands where a number is needed. Use where(condition, a, b)")
+    return value
+
+
+def condition(value: Value) -> Expr:
+    if isinstance(value, tuple) or value.op not in (*CONDITIONS, "number"):
+        raise ProblemError("a comparison such as x < 0 is needed here")
+    return value
+
+
+def whole_number(value: Value, what: str) -> int:
+    if scalar(value).op != "number" or not value.value.is_integer():
+        raise ProblemError(f"{what} must be a whole number")
+    return int(value.value)
+
+
+def derivative(value: Value, axis: int) -> Value:
+    return each(lambda part: held_derivative(part, axis), value)
+
+
+def _diff(value: Value, along: Value, times: Value = None) -> Value:
+    count = 1 if times is None else whole_number(times, "the order in diff(e, x, order)")
+    if scalar(along).op != "coordinate" or not 0 <= count <= MAX_ORDER:
+        raise ProblemError(f"write diff(e, x) or diff(e, x, order), with a coordinate and an order up to {MAX_ORDER}")
+    return reduce(derivative, [along.value] * count, value)
+
+
+def _dot(left: Value, right: Value) -> Value:
+    if not (isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right)):
+        raise ProblemError("dot(a, b) needs two vectors of one length")
+    return each(add, *(each(Expr.__mul__, a, b) for a, b in zip(left, right)))
+
+
+def _grad(space: tuple[int, ...], value: Value) -> Value:
+    if not space:
+        raise ProblemError("grad, div and lap act on x, y and z, and the domain has none of them. Use diff(e, name)")
+    return tuple(derivative(value, axis) for axis in space)
+
+
+def _div(space: tuple[int, ...], value: Value) -> Value:
+    if len(space) == 1 and not isinstance(value, tuple):
+        value = (value,)
+    if not isinstance(value, tuple) or len(value) != len(space):
+        raise ProblemError(f"div needs a vector of {len(space)} components, such as k*grad(u)")
+    return each(add, *map(derivative, value, space))
+
+
+def _integral(integrand: Expr) -> Expr:
+    if not integrand.has_unknowns:
+        raise ProblemError("integral(...) must hold a field; write the integral of known data as a number")
+    return node("integral", expand(integrand))
+
+
+def _extreme(sign: int, first: Value, second: Value, *more: Value) -> Value:
+    return reduce(partial(each, lambda a, b: where_positive(sign * (a - b), a, b)), (second, *more), first)
+
+
+_UNARY: dict[str, Callable[[Expr], Expr]] = {
+    **{name: partial(apply, name) for name in FUNCTIONS if name != "atan2"},
+    **{f"arc{name}": partial(apply, f"a{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "ln": partial(apply, "log"),
+    "log10": lambda a: apply("log", a) / math.log(10),
+    "sqrt": lambda a: a**0.5,
+    "sec": lambda a: 1 / apply("cos", a),
+    "csc": lambda a: 1 / apply("sin", a),
+    "cot": lambda a: 1 / apply("tan", a),
+    "sech": lambda a: 1 / apply("cosh", a),
+    "coth": lambda a: 1 / apply("tanh", a),
+    "abs": lambda a: where_positive(a, a, -a),
+    "sign": lambda a: where_positive(a, 1, -1),
+    "heaviside": lambda a: where_positive(a, 1, 0),
+    "delta": partial(node, "delta"),
+    "integral": _integral,
+}
+
+
+def functions(space: tuple[int, ...]) -> dict[str, Callable[..., Value]]:
+    """Every function by name, for a domain with these space axes."""
+
+    def lifted(function: Callable[[Expr], Expr]) -> Callable[[Value], Value]:
+        return lambda a: each(function, a)
+
+    return {
+        **{name: lifted(function) for name, function in _UNARY.items()},
+        "atan2": lambda y, x: each(partial(apply, "atan2"), y, x),
+        "min": partial(_extreme, -1),
+        "max": partial(_extreme, 1),
+        "where": lambda test, a, b: each(partial(apply, "where", condition(test)), a, b),
+        "diff": _diff,
+        "dot": _dot,
+        "grad": partial(_grad, space),
+        "div": partial(_div, space),
+        "lap": lambda a: _div(space, _grad(space, a)),
+    }

@@ -1,0 +1,128 @@
+"""Counting conditions against what the equations need."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riesz.errors import ProblemError
+from riesz.geometry import Surface
+from riesz.problem.regions import Region
+from riesz.problem.statements import Statement
+from riesz.problem.weak import order
+
+if TYPE_CHECKING:
+    from riesz.problem.problem import Problem
+
+
+def check_conditions(problem: Problem, conditions: list[Statement]) -> None:
+    domain = problem.domain
+    moving = [axis for axis in range(domain.dimension) if any(row[axis] for row in problem.orders.values())]
+    placed = [(item, item.region) for item in conditions if item.region]
+    for item, region in placed:
+        if region.on_boundary or domain.dimension == 1 or len(region.pins) != 1:
+            continue
+        ((axis, value),) = region.pins.items()
+        if axis in domain.periodic and axis != domain.time and value in (domain.low[axis], domain.high[axis]):
+            raise ProblemError(f'"{item.text}" lies on a face that "periodic in {domain.names[axis]}" already joins')
+    if domain.time in moving and domain.time not in domain.periodic:
+        _check_time(problem, domain.time, placed, alone=len(moving) == 1)
+    if len(moving) == 1:
+        _check_line(problem, moving[0], placed)
+    elif domain.pieces:
+        _check_boundary(problem, placed)
+
+
+def _total_order(problem: Problem, axis: int) -> int:
+    """The order of the system along one axis: the best pairing of equations with fields."""
+    table = np.array([[order(item.residual, axis, name) for name in problem.fields] for item in problem.equations])
+    if (table.argmax(axis=1) == np.arange(len(table))).all():
+        return int(table.trace())
+    from scipy.optimize import linear_sum_assignment
+
+    table = np.where(table < 0, -1000, table)
+    total = int(table[linear_sum_assignment(table, maximize=True)].sum())
+    if total < 0:
+        raise ProblemError("the equations cannot determine every field: some fields share too few equations")
+    return total
+
+
+def _check_time(problem: Problem, time: int, placed: list[tuple[Statement, Region]], alone: bool) -> None:
+    timed = [item for item, region in placed if set(region.pins) == {time}]
+    if len(timed) + alone * len(problem.constraints) >= _total_order(problem, time):
+        return
+    given = {(name, axes.count(time)) for item in timed for name, axes in item.formula.derivatives}
+    missing = [
+        (name, k) for name in problem.fields for k in range(problem.orders[name][time]) if (name, k) not in given
+    ]
+    name, k = missing[0] if missing else (problem.fields[0], 0)
+    raise ProblemError(
+        f"an initial condition is missing: the equation is of order {problem.orders[name][time]} in t for {name}. "
+        f"Add '{name}{'_' * (k > 0)}{'t' * k} = ... on t = {problem.domain.low[time]:g}'"
+    )
+
+
+def _check_line(problem: Problem, axis: int, placed: list[tuple[Statement, Region]]) -> None:
+    domain = problem.domain
+    if axis in domain.periodic or domain.shape:
+        return
+    ends = np.tile((domain.low + domain.high) / 2, (2, 1))
+    ends[:, axis] = domain.low[axis], domain.high[axis]
+    normals = np.outer([-1.0, 1.0], np.eye(domain.dimension)[axis])
+    given = sum(int(region.contains(domain, ends, normals).sum()) if region.on_boundary else 1 for _, region in placed)
+    needed = _total_order(problem, axis)
+    singular = int((_needs(problem, Surface(ends, normals, np.ones(2)))[0] == 0).sum()) * (needed > 1)
+    name = domain.names[axis]
+    if given + len(problem.constraints) < needed - singular * (needed // 2):
+        raise ProblemError(
+            f"a condition is missing: the problem is of order {needed} in {name} and has {given} condition(s). "
+            f"Add one such as '{problem.fields[0]} = 0 on {name} = {domain.high[axis]:g}'"
+        )
+    flux_only = all(axes for item, region in placed if region.on_boundary for _, axes in item.formula.derivatives)
+    if given > needed + len(problem.unknown) + flux_only * any(not region.on_boundary for _, region in placed):
+        raise ProblemError(f"there are too many conditions: the problem is of order {needed} in {name} and has {given}")
+
+
+def _needs(problem: Problem, surface: Surface) -> tuple[np.ndarray, np.ndarray]:
+    """The fewest conditions that each boundary point needs, and whether the equations are elliptic in space there."""
+    domain, (points, normals, _) = problem.domain, surface
+    needs, elliptic = np.zeros(len(points), int), np.ones(len(points), bool)
+    for item in problem.equations:
+        formula = item.formula
+        rng = np.random.default_rng(0)
+        slopes = formula.at(points).linearise(rng.uniform(0.5, 1, len(formula.unknowns)))[1]
+        terms = [(axes, slope) for (_, axes), slope in zip(formula.derivatives, slopes) if domain.time not in axes]
+        top = max((len(axes) for axes, _ in terms), default=0)
+        if not top:
+            continue
+        with np.errstate(all="ignore"):
+            symbol = sum(slope * normals[:, list(axes)].prod(axis=1) for axes, slope in terms if len(axes) == top)
+            # On an axis of symmetry a coefficient vanishes or is infinite, and no condition is needed.
+            regular = np.isfinite(slopes).all(axis=0) & (np.abs(symbol) > 1e-12 * np.abs(symbol).max())
+        pure = np.array([slope for axes, slope in terms if len(axes) == top and len(set(axes)) == 1] or [symbol])
+        elliptic &= (top % 2 == 0) & ((pure >= 0).all(axis=0) | (pure <= 0).all(axis=0))
+        needs += regular * (top // 2)
+        by_time = [slope for (_, axes), slope in zip(formula.derivatives, slopes) if axes == (domain.time,)]
+        if top == 1 and by_time and formula.linear and len(problem.fields) == 1:
+            needs += regular & (symbol * by_time[0] < 0)  # inflow
+    return needs, elliptic | (needs <= 1) & (domain.time is not None)
+
+
+def _check_boundary(problem: Problem, placed: list[tuple[Statement, Region]]) -> None:
+    domain = problem.domain
+    surface = domain.boundary(2048, np.random.default_rng(0))
+    needs, certain = _needs(problem, surface)
+    given = np.zeros(len(needs), int)
+    for _, region in placed:
+        if region.on_boundary:
+            given += region.contains(domain, surface.points, surface.normals)
+    # Parts that meet may both leave out the point between them.
+    lacking = (given < needs) & (certain | (not given.any()))
+    if lacking.sum() > 2 or lacking.all():
+        where = np.flatnonzero(lacking)[lacking.sum() // 2]
+        raise ProblemError(
+            f"a boundary condition is missing: the boundary at {domain.describe(surface.points[where])} needs "
+            f"{needs[where]} and has {given[where]}. Add one such as '{problem.fields[0]} = 0 on "
+            f"{'rest' if given.any() else 'boundary'}', or '{problem.fields[0]}_n = 0' for no flux"
+        )

@@ -1,0 +1,98 @@
+"""Text to a syntax tree. Text is only ever parsed; nothing here runs it."""
+
+import re
+from functools import cache
+
+from lark import Lark, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+
+from riesz.errors import ProblemError
+
+MAX_LENGTH = 200_000
+MAX_NESTING = 60
+
+_GRAMMAR = r"""
+statement: total EQUALS total ["on" either]
+?expression: either
+?either: both ("or" both)*
+?both: negation ("and" negation)*
+?negation: "not" negation -> negation | comparison
+?comparison: total ((EQUALS | ORDER) total)*
+?total: product ((PLUS | MINUS) product)*
+?product: signed ((TIMES | OVER) signed)*
+?signed: (PLUS | MINUS) signed | power
+?power: atom (("^" | "**") signed)?
+?atom: NUMBER -> number
+     | NAME -> name
+     | NAME "[" total "]" -> item
+     | NAME "(" either ("," either)* ")" -> call
+     | NAME "(" either "for" NAME ")" -> reduction
+     | "(" either ")"
+     | "(" either "," [either ("," either)*] ")" -> vector
+     | "[" either ("," either)* "]" -> vector
+EQUALS: "==" | "="
+ORDER: "<=" | ">=" | "<" | ">"
+PLUS: "+"
+MINUS: "-"
+TIMES: "*"
+OVER: "/"
+NAME: /[^\W\d]\w*'*/
+NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
+%ignore /\s+/
+"""
+_PASTED = str.maketrans(
+    {"−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/", "≤": "<=", "≥": ">=", "′": "'", "″": "''"}
+    | {"’": "'", "\u200b": "", "√": " sqrt "}
+)
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_MENDS = {
+    "∇": "Write grad(u), div(...) or lap(u).",
+    "∂": "Write u_x or diff(u, x).",
+    "|": "Write abs(...).",
+    "{": "Use round brackets.",
+    "\\": "Write plain text, not LaTeX.",
+    ",": "Write decimals with a point.",
+}
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["statement", "expression"])
+
+
+def parse(text: str, start: str = "expression") -> Tree:
+    if len(text) > MAX_LENGTH:
+        raise ProblemError(f"the text is too long: the limit is {MAX_LENGTH:,} characters")
+    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺]+", lambda run: f"^({run[0].translate(_RAISED)})", text.translate(_PASTED))
+    try:
+        tree = _parser().parse(text, start=start)
+    except UnexpectedInput as error:
+        raise ProblemError(_explain(text, start, error)) from None
+    layer = [tree]
+    for _ in range(2 * MAX_NESTING):  # a bracket adds a sum and a product
+        layer = [child for item in layer for child in item.children if isinstance(child, Tree)]
+    if layer:
+        raise ProblemError(f"the expression is nested too deeply: the limit is {MAX_NESTING} brackets")
+    return tree
+
+
+def _explain(text: str, start: str, error: UnexpectedInput) -> str:
+    if isinstance(error, UnexpectedCharacters):
+        return (
+            f"cannot read '{error.char}' at character {error.pos_in_stream + 1}. {_MENDS.get(error.char, '')}".strip()
+        )
+    assert isinstance(error, UnexpectedToken)
+    token = error.token
+    if text.count("(") != text.count(")"):
+        return f"there are {text.count('(')} opening and {text.count(')')} closing brackets"
+    if start == "statement" and "=" not in text:
+        return "a statement needs an equals sign: write LEFT = RIGHT, LEFT = RIGHT on REGION, or periodic in x"
+    if token.type == "$END":
+        return "the text ends where more was expected"
+    before = re.search(r"([\w.']+|\))\s*$", text[: token.start_pos][-80:])
+    if before and token.lower() in ("at", "for", "if", "when", "in", "on"):
+        return f"unexpected '{token}'. Write a condition as LEFT = RIGHT on REGION, such as u = 0 on x = 1"
+    if before and token.type in ("NAME", "NUMBER", "LPAR"):
+        left = before[1]
+        call = f"{left}({token}) or " if left[0].isalpha() and token.type != "LPAR" else ""
+        return f"an operator or brackets are missing between '{left}' and '{token}'. Write {call}{left}*{token}"
+    return f"unexpected '{token}' at character {(token.start_pos or 0) + 1}. {_MENDS.get(token, '')}".strip()

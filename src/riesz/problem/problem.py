@@ -1,0 +1,232 @@
+"""The checked, immutable problem that every solver reads."""
+
+from __future__ import annotations
+
+import copy
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riesz.errors import ProblemError, unknown
+from riesz.geometry.domain import is_space
+from riesz.problem.builtins import scalar
+from riesz.problem.calculus import expand
+from riesz.problem.checks import check
+from riesz.problem.domains import Shapes, read_domain
+from riesz.problem.expr import Expr
+from riesz.problem.scope import Scope, quoting
+from riesz.problem.statements import Statement, differentiated_axes, place_conditions, read_statements
+
+MAX_FILE_BYTES = 10_000_000
+MAX_STATEMENTS = 2000
+_TABLES = ("domain", "shapes", "let", "exact", "guess", "unknown", "data", "nonlocal", "solve")
+_KEYS = ("equations", "fields", "title", "eigenvalue", *_TABLES)
+
+
+class Observations(NamedTuple):
+    """Measured `values` (n,) of one expression at `points` (n, coordinates)."""
+
+    text: str
+    expr: Expr
+    points: np.ndarray
+    values: np.ndarray
+
+
+class Problem:
+    """A differential equation with its domain and conditions. The keywords are the keys of a problem file.
+
+    >>> Problem("-u_xx = 1", "u = 0 on boundary", domain={"x": (0, 1)})
+    """
+
+    def __init__(self, *statements: str, **keys: Any) -> None:
+        self.spec = spec = _normalised(statements, keys)
+        self.title: str = spec.get("title", "")
+        self.fields: tuple[str, ...] = tuple(spec.get("fields", ["u"]))
+        self.eigenvalue: str | None = spec.get("eigenvalue")
+        self.settings: dict[str, Any] = spec.get("solve", {})
+        let, numbers = spec.get("let", {}), Scope(spec.get("let", {}))
+        self.unknown = {
+            name: _number(numbers, "unknown", name, start) for name, start in spec.get("unknown", {}).items()
+        }
+        self.delta = _nonlocal_delta(spec.get("nonlocal"), numbers)
+        shapes = Shapes(spec.get("shapes", {}), numbers)
+        self.shapes = shapes.named
+        self.domain = read_domain(spec.get("domain", {}), shapes)
+        constants = [*self.unknown, *([self.eigenvalue] if self.eigenvalue else [])]
+        _check_names([*self.domain.names, *self.fields, *constants, *let])
+        self._scope = Scope(let, self.domain, self.fields, constants, spec["domain"].get("dimension"))
+        self._read_statements(spec["equations"])
+        self.exact, self.guess = self._per_field("exact"), self._per_field("guess")
+        self.observations: tuple[Observations, ...] = self._read_observations()
+        check(self)
+        self._frozen = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_frozen" in self.__dict__:
+            raise AttributeError("a Problem cannot be changed: make a new one with problem.replace(...)")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple:
+        return _from_spec, (self.spec,)
+
+    def __repr__(self) -> str:
+        return f"Problem({', '.join(map(repr, self.spec['equations']))}, domain={self.spec['domain']})"
+
+    @classmethod
+    def from_file(cls, path: str | Path, **let: Any) -> Problem:
+        """Read a TOML problem file. Keywords replace values of its `[let]`."""
+        path = Path(path)
+        try:
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise ProblemError(f"{path} is too large for a problem file: the limit is 10 MB")
+            spec = _normalised((), tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise ProblemError(f"cannot read {path}: {error.strerror}") from None
+        except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise ProblemError(f"{path} is not a TOML file in UTF-8: {error}") from None
+        if isinstance(spec.get("data", {}).get("file"), str):
+            spec["data"]["file"] = str(path.parent / spec["data"]["file"])
+        return cls(**_with_let(spec, let))
+
+    def replace(self, **keys: Any) -> Problem:
+        """A new problem with these keys in place of this one's."""
+        return Problem(**self.spec | {key.rstrip("_"): value for key, value in keys.items()})
+
+    def with_let(self, **values: Any) -> Problem:
+        """A new problem with other values for some names of `let`."""
+        return Problem(**_with_let(self.spec, values))
+
+    def expression(self, text: Any) -> Expr:
+        """Text in this problem's names, as an expression with its derivatives carried out."""
+        with quoting(text):
+            return expand(scalar(self._scope.read(text)))
+
+    @property
+    def statements(self) -> tuple[Statement, ...]:
+        return (*self.equations, *self.conditions, *self.constraints)
+
+    @cached_property
+    def linear(self) -> bool:
+        return all(statement.formula.linear for statement in self.statements) and not any(
+            load.weight.has_unknowns for statement in self.equations for load in statement.loads
+        )
+
+    @cached_property
+    def orders(self) -> dict[str, tuple[int, ...]]:
+        """For each field, its highest derivative along each axis in the equations."""
+        orders = {name: [0] * self.domain.dimension for name in self.fields}
+        for statement in self.equations:
+            for name, axes in statement.formula.derivatives:
+                for axis in axes:
+                    orders[name][axis] = max(orders[name][axis], axes.count(axis))
+        return {name: tuple(row) for name, row in orders.items()}
+
+    def _read_statements(self, texts: Sequence[str]) -> None:
+        names, periodic = self.domain.names, set()
+        statements: list[Statement] = []
+        for text in texts:
+            if match := re.fullmatch(r"\s*periodic\s+in\s+(.*)", text, re.IGNORECASE | re.DOTALL):
+                for name in re.split(r"\s*,\s*(?:and\s+)?|\s+and\s+", match[1].strip()):
+                    with quoting(text):
+                        if name not in names and not (name == "x" and self._scope.dimension):
+                            raise unknown("coordinate", name, names)
+                    periodic |= {names.index(name)} if name in names else set(self.domain.space)
+            else:
+                statements += read_statements(text, self._scope, self.shapes)
+        for name in self._scope.let:  # a mistake in a name that nothing uses is still a mistake
+            self._scope.lookup(name)
+        moving = differentiated_axes(statements)
+        parameters = [axis for axis, name in enumerate(names) if not (axis in moving or name == "t" or is_space(name))]
+        self.domain = replace(self.domain, periodic=tuple(sorted(periodic)), parameters=tuple(parameters))
+        inside = [item for item in statements if item.region is None]
+        self.equations = tuple(item for item in inside if item.formula.derivatives)
+        self.constraints = tuple(item for item in inside if not item.formula.derivatives)
+        self.conditions = tuple(place_conditions([item for item in statements if item.region], self.domain))
+
+    def _per_field(self, key: str) -> dict[str, Expr]:
+        table = {}
+        for name, text in self.spec.get(key, {}).items():
+            if name not in self.fields:
+                raise unknown(f"field in [{key}]", name, self.fields)
+            table[name] = self.expression(text)
+            if table[name].has_unknowns:
+                raise ProblemError(f"[{key}] {name} must be given by the coordinates alone")
+        return table
+
+    def _read_observations(self) -> tuple[Observations, ...]:
+        if "data" in self.spec:
+            raise ProblemError("[data] is not supported yet")
+        return ()
+
+
+def _from_spec(spec: dict[str, Any]) -> Problem:
+    return Problem(**spec)
+
+
+def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A private copy of the keys, each known and of the right type."""
+    spec = {key.lower().rstrip("_"): value for key, value in keys.items() if value is not None}
+    for key, value in spec.items():
+        if key not in _KEYS:
+            raise unknown("key", key, _KEYS)
+        if key in _TABLES:
+            if not isinstance(value, Mapping):
+                raise ProblemError(f"'{key}' must be a table of names and values")
+            spec[key] = {name: item if callable(item) else copy.deepcopy(item) for name, item in value.items()}
+            for name in {"equations", "fields"} & set(value):
+                raise ProblemError(f"'{name}' stands inside [{key}]: move it above the first [table] of the file")
+        elif key in ("equations", "fields"):
+            spec[key] = (
+                [value] if isinstance(value, str) else list(value) if isinstance(value, list | tuple) else [value]
+            )
+        elif not isinstance(value, str):
+            raise ProblemError(f"'{key}' must be text")
+    spec["equations"] = [*statements, *spec.get("equations", [])]
+    for key in ("equations", "fields"):
+        items = spec.get(key, ["u"])
+        if not 0 < len(items) <= MAX_STATEMENTS or not all(isinstance(item, str) for item in items):
+            raise ProblemError(f"'{key}' must be a list of 1 to {MAX_STATEMENTS:,} texts")
+    return spec
+
+
+def _with_let(spec: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    let = spec.get("let", {})
+    for name in values:
+        if name not in let:
+            raise unknown("name in [let]", name, let)
+    return spec | {"let": {**let, **values}}
+
+
+def _check_names(names: list[Any]) -> None:
+    for name, count in Counter(names).items():
+        if (
+            not isinstance(name, str)
+            or not re.fullmatch(r"[^\W\d]\w*", name)
+            or name in ("on", "and", "or", "not", "for")
+        ):
+            raise ProblemError(f"'{name}' cannot be a name: use letters, digits and _, and no word of the language")
+        if count > 1:
+            raise ProblemError(f"'{name}' is defined twice among the coordinates, fields, constants and [let]")
+
+
+def _number(numbers: Scope, table: str, name: str, source: Any) -> float:
+    with quoting(f"{name} = {source}", f"[{table}] "):
+        return numbers.number(source)
+
+
+def _nonlocal_delta(table: Mapping[str, Any] | None, numbers: Scope) -> float | None:
+    if table is None:
+        return None
+    for key in table.keys() - {"delta"}:
+        raise unknown("key in [nonlocal]", key, ["delta"])
+    delta = _number(numbers, "nonlocal", "delta", table.get("delta", 0))
+    if delta <= 0:
+        raise ProblemError("[nonlocal] needs a positive delta")
+    return delta

@@ -1,0 +1,5 @@
+"""What a solve returns: evaluation, plots, storage and export."""
+
+from riesz.solution.solution import Solution
+
+__all__ = ["Solution"]
