@@ -10,9 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from riesz.errors import ProblemError, unknown
 from riesz.geometry.domain import is_space
@@ -21,6 +19,7 @@ from riesz.problem.calculus import expand
 from riesz.problem.checks import check
 from riesz.problem.domains import Shapes, read_domain
 from riesz.problem.expr import Expr
+from riesz.problem.observations import Observations, read_observations
 from riesz.problem.scope import Scope, quoting
 from riesz.problem.statements import Statement, differentiated_axes, place_conditions, read_statements
 
@@ -28,15 +27,6 @@ MAX_FILE_BYTES = 10_000_000
 MAX_STATEMENTS = 2000
 _TABLES = ("domain", "shapes", "let", "exact", "guess", "unknown", "data", "nonlocal", "solve")
 _KEYS = ("equations", "fields", "title", "eigenvalue", *_TABLES)
-
-
-class Observations(NamedTuple):
-    """Measured `values` (n,) of one expression at `points` (n, coordinates)."""
-
-    text: str
-    expr: Expr
-    points: np.ndarray
-    values: np.ndarray
 
 
 class Problem:
@@ -161,9 +151,7 @@ class Problem:
         return table
 
     def _read_observations(self) -> tuple[Observations, ...]:
-        if "data" in self.spec:
-            raise ProblemError("[data] is not supported yet")
-        return ()
+        return read_observations(self, self.spec["data"]) if "data" in self.spec else ()
 
 
 def _from_spec(spec: dict[str, Any]) -> Problem:

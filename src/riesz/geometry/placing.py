@@ -1,0 +1,40 @@
+"""Taking a user's points into the domain."""
+
+import numpy as np
+
+from riesz.geometry.domain import Domain
+from riesz.geometry.sequences import spread
+
+SLACK = 1e-5  # of the domain's size: a boundary point written with six digits still counts as inside
+
+
+def place(domain: Domain, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points with periodic coordinates wrapped and rounding at the ends removed, and which of them are inside."""
+    points, slack = points.copy(), SLACK * domain.extent
+    with np.errstate(invalid="ignore"):
+        for axis in domain.periodic:
+            column, low = points[:, axis], domain.low[axis]
+            beyond = (column < low) | (column > domain.high[axis])
+            column[beyond] = low + (column[beyond] - low) % domain.extent[axis]
+    inside = ((points >= domain.low - slack) & (points <= domain.high + slack)).all(axis=1)
+    points[inside] = np.clip(points[inside], domain.low, domain.high)
+    if shape := domain.shape:
+        k, reach = domain.shaped, SLACK * shape.size
+        level = np.full(len(points), np.inf)
+        level[inside] = shape.level(points[inside, :k])
+        inside = level <= reach
+        # Where a cut runs along the old boundary the level is zero, yet nothing of the shape is near.
+        edge = np.flatnonzero(np.abs(level) <= reach)
+        around = (2 * spread(64, k, np.random.default_rng(0)) - 1) * 3 * reach
+        nearby = (points[edge, None, :k] + around).reshape(-1, k)
+        inside[edge] = (shape.level(nearby).reshape(-1, len(around)) < 0).any(axis=1) | (level[edge] < -1e-4 * reach)
+    return points, inside
+
+
+def describe_outside(domain: Domain, point: np.ndarray) -> str:
+    """The point, with the range that it misses."""
+    slack = SLACK * domain.extent
+    for axis in np.flatnonzero(~((point >= domain.low - slack) & (point <= domain.high + slack))):
+        name = domain.names[axis]
+        return f"{name} = {point[axis]:g}, while {name} runs from {domain.low[axis]:g} to {domain.high[axis]:g}"
+    return f"{domain.describe(point)}, off the shape"
