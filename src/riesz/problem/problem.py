@@ -36,7 +36,12 @@ class Problem:
     """
 
     def __init__(self, *statements: str, **keys: Any) -> None:
-        self.spec = spec = _normalised(statements, keys)
+        self._read(_normalised(statements, keys))
+        if not self.spec["equations"]:
+            raise ProblemError("the problem has no equations")
+
+    def _read(self, spec: dict[str, Any]) -> None:
+        self.spec = spec
         self.title: str = spec.get("title", "")
         self.fields: tuple[str, ...] = tuple(spec.get("fields", ["u"]))
         self.eigenvalue: str | None = spec.get("eigenvalue")
@@ -55,7 +60,8 @@ class Problem:
         self._read_statements(spec["equations"])
         self.exact, self.guess = self._per_field("exact"), self._per_field("guess")
         self.observations: tuple[Observations, ...] = self._read_observations()
-        check(self)
+        if spec["equations"]:
+            check(self)
         self._frozen = True
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -64,10 +70,22 @@ class Problem:
         super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple:
-        return _from_spec, (self.spec,)
+        return Problem.from_spec, (self.spec,)
 
     def __repr__(self) -> str:
         return f"Problem({', '.join(map(repr, self.spec['equations']))}, domain={self.spec['domain']})"
+
+    @classmethod
+    def from_spec(cls, spec: Mapping[str, Any]) -> Problem:
+        """The problem that has this `spec`."""
+        problem = cls.__new__(cls)
+        problem._read(_normalised((), spec))
+        return problem
+
+    @classmethod
+    def of_fields(cls, fields: Sequence[str], domain: Mapping[str, Any]) -> Problem:
+        """Fields on a domain with no statements about them, as a fit to data has."""
+        return cls.from_spec({"fields": list(fields), "domain": domain})
 
     @classmethod
     def from_file(cls, path: str | Path, **let: Any) -> Problem:
@@ -154,10 +172,6 @@ class Problem:
         return read_observations(self, self.spec["data"]) if "data" in self.spec else ()
 
 
-def _from_spec(spec: dict[str, Any]) -> Problem:
-    return Problem(**spec)
-
-
 def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str, Any]:
     """A private copy of the keys, each known and of the right type."""
     spec = {key.lower().rstrip("_"): value for key, value in keys.items() if value is not None}
@@ -179,7 +193,7 @@ def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str,
     spec["equations"] = [*statements, *spec.get("equations", [])]
     for key in ("equations", "fields"):
         items = spec.get(key, ["u"])
-        if not 0 < len(items) <= MAX_STATEMENTS or not all(isinstance(item, str) for item in items):
+        if not (key == "fields") <= len(items) <= MAX_STATEMENTS or not all(isinstance(item, str) for item in items):
             raise ProblemError(f"'{key}' must be a list of 1 to {MAX_STATEMENTS:,} texts")
     return spec
 
