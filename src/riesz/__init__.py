@@ -6,6 +6,7 @@ from typing import Any
 # Each name is imported on first use, so that `riesz --help` and a spectral solve never load JAX.
 _HOMES = {
     "errors": ["ConvergenceError", "ProblemError"],
+    "examples": ["example"],
     "problem": ["Problem"],
     "solving": ["solve"],
     "solution": ["Solution", "load"],

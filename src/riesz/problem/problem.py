@@ -19,9 +19,11 @@ from riesz.problem.calculus import expand
 from riesz.problem.checks import check
 from riesz.problem.domains import Shapes, read_domain
 from riesz.problem.expr import Expr
+from riesz.problem.grammar import parse
 from riesz.problem.observations import Observations, read_observations
+from riesz.problem.regions import Region, read_regions
 from riesz.problem.scope import Scope, quoting
-from riesz.problem.statements import Statement, differentiated_axes, place_conditions, read_statements
+from riesz.problem.statements import Statement, components, differentiated_axes, place_conditions, read_statements
 
 MAX_FILE_BYTES = 10_000_000
 MAX_STATEMENTS = 2000
@@ -40,7 +42,7 @@ class Problem:
         if not self.spec["equations"]:
             raise ProblemError("the problem has no equations")
 
-    def _read(self, spec: dict[str, Any]) -> None:
+    def _read(self, spec: dict[str, Any], checked: bool = True) -> None:
         self.spec = spec
         self.title: str = spec.get("title", "")
         self.fields: tuple[str, ...] = tuple(spec.get("fields", ["u"]))
@@ -60,7 +62,7 @@ class Problem:
         self._read_statements(spec["equations"])
         self.exact, self.guess = self._per_field("exact"), self._per_field("guess")
         self.observations: tuple[Observations, ...] = self._read_observations()
-        if spec["equations"]:
+        if spec["equations"] and checked:
             check(self)
         self._frozen = True
 
@@ -76,10 +78,10 @@ class Problem:
         return f"Problem({', '.join(map(repr, self.spec['equations']))}, domain={self.spec['domain']})"
 
     @classmethod
-    def from_spec(cls, spec: Mapping[str, Any]) -> Problem:
-        """The problem that has this `spec`."""
+    def from_spec(cls, spec: Mapping[str, Any], checked: bool = True) -> Problem:
+        """The problem that has this `spec`. A saved one was checked before, and may have lost its Python functions."""
         problem = cls.__new__(cls)
-        problem._read(_normalised((), spec))
+        problem._read(_normalised((), spec), checked)
         return problem
 
     @classmethod
@@ -88,7 +90,7 @@ class Problem:
         return cls.from_spec({"fields": list(fields), "domain": domain})
 
     @classmethod
-    def from_file(cls, path: str | Path, **let: Any) -> Problem:
+    def from_file(cls, path: str | Path, /, **let: Any) -> Problem:
         """Read a TOML problem file. Keywords replace values of its `[let]`."""
         path = Path(path)
         try:
@@ -115,6 +117,19 @@ class Problem:
         """Text in this problem's names, as an expression with its derivatives carried out."""
         with quoting(text):
             return expand(scalar(self._scope.read(text)))
+
+    def components(self, text: Any) -> tuple[Expr, ...]:
+        """As `expression`, for text that may be a vector."""
+        with quoting(text):
+            return tuple(expand(scalar(part)) for part in components(self._scope.read(text)))
+
+    def regions(self, text: str) -> list[Region]:
+        """The parts of a region, written as after `on`. Here `rest` is what no condition names."""
+        named = [item.region for item in self.conditions if item.region and item.region.on_boundary]
+        excluded = tuple(region for region in named if not (region.rest or region.whole_boundary))
+        with quoting(text):
+            regions = read_regions(parse(text), self._scope, self.shapes)
+            return [replace(region, excluded=excluded * region.rest).placed(self.domain) for region in regions]
 
     @property
     def statements(self) -> tuple[Statement, ...]:
@@ -199,11 +214,16 @@ def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str,
 
 
 def _with_let(spec: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    let = spec.get("let", {})
-    for name in values:
-        if name not in let:
-            raise unknown("name in [let]", name, let)
-    return spec | {"let": {**let, **values}}
+    """Besides the names of `let`, the domain's dimension and the nonlocal delta can be set."""
+    homes = {
+        key: table for table, key in (("domain", "dimension"), ("nonlocal", "delta")) if key in spec.get(table, {})
+    }
+    homes |= dict.fromkeys(spec.get("let", {}), "let")
+    for name, value in values.items():
+        if name not in homes:
+            raise unknown("name in [let]", name, homes)
+        spec = spec | {homes[name]: {**spec[homes[name]], name: value}}
+    return spec
 
 
 def _check_names(names: list[Any]) -> None:

@@ -55,7 +55,7 @@ def read_statements(text: str, scope: Scope, shapes: Mapping[str, Shape]) -> lis
         left, _, right, place = parse(text, "statement").children
         regions = [None] if place is None else read_regions(place, scope, shapes)
         statements = []
-        for component in _components(each(Expr.__sub__, scope.value(left), scope.value(right))):
+        for component in components(each(Expr.__sub__, scope.value(left), scope.value(right))):
             held, loads = split_loads(component)
             statements += [Statement(text, held, loads, region) for region in regions]
             if not statements[-1].fields:
@@ -65,8 +65,8 @@ def read_statements(text: str, scope: Scope, shapes: Mapping[str, Shape]) -> lis
         return statements
 
 
-def _components(value: Value) -> list[Expr]:
-    return [item for part in value for item in _components(part)] if isinstance(value, tuple) else [value]
+def components(value: Value) -> list[Expr]:
+    return [item for part in value for item in components(part)] if isinstance(value, tuple) else [value]
 
 
 def differentiated_axes(statements: list[Statement]) -> set[int]:

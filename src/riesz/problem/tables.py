@@ -18,6 +18,7 @@ _HEAD_LINES = 200  # the header lies within these
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _ENCODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}  # only names and numbers are read
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+−]?\d+)?")
+_COMMENT = r"#(?![A-Z/0]+[!?]|N/A)"  # but not a spreadsheet's #DIV/0!
 # A number under each convention, by its decimal mark. The other mark may group thousands.
 _CONVENTIONS = {
     ".": r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?",
@@ -61,7 +62,6 @@ def read_table(path: str | Path, names: Sequence[str] = (), wanted: Callable[[st
                 index_col=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
             )
     except OSError as error:
@@ -103,6 +103,8 @@ def respell(header: str, names: Iterable[str]) -> str:
     header = header.strip().lstrip("#%").strip()
     if (unit := re.fullmatch(r"(\w+)\s*(\[\D.*\]|\(.*\))", header)) and spelled(unit[1]) in names:
         header = unit[1]
+    if (words := re.fullmatch(r"(\w+) (\w+)", header)) and spelled(words[1]) in names:
+        header = f"{words[1]}_{words[2]}"
     return re.sub(r"\w+", lambda word: spelled(word[0]), header)
 
 
@@ -122,7 +124,7 @@ def _layout(path: Path, names: Sequence[str]) -> _Layout:
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
         numbers = [[i for i, cell in enumerate(row) if _is_number(cell)] for row in rows]
         for line, row in enumerate(rows):
-            below = [n for n in range(line + 1, len(rows)) if numbers[n] and not head[n].startswith("#")][:20]
+            below = [n for n in range(line + 1, len(rows)) if numbers[n] and not re.match(_COMMENT, head[n])][:20]
             if numbers[line] or not below or not any(row):
                 continue
             headers = [respell(cell, names) for cell in row]
@@ -140,7 +142,7 @@ def _layout(path: Path, names: Sequence[str]) -> _Layout:
 def _rows_of_data(path: Path, frame: Any, layout: _Layout) -> Any:
     """Leave out comments, and refuse rows whose cells cannot be matched with the headers."""
     if frame[0].dtype.kind not in "fi":
-        frame = frame[~frame[0].astype(str).str.startswith("#", na=False)]
+        frame = frame[~frame[0].astype(str).str.match(_COMMENT, na=False)]
     width = len(layout.headers)
     if (long := frame[width].notna()).any():
         raise ProblemError(
@@ -153,6 +155,10 @@ def _rows_of_data(path: Path, frame: Any, layout: _Layout) -> Any:
                 if short.get(line, False) and len(text.split()) < width:
                     raise ProblemError(f"{path}, line {line}: a cell is missing. Between spaces, write nan for it")
     return frame
+
+
+def _may_be_grouped(values: Any) -> bool:
+    return bool((values.abs().between(1, 1000) & (values.round(3) == values)).all())
 
 
 def _numbers(path: Path, columns: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -185,7 +191,7 @@ def _numbers(path: Path, columns: dict[str, Any]) -> dict[str, np.ndarray]:
         if header in texts:
             cells = texts[header].str.replace("," if mark == "." else ".", "").str.replace(",", ".")
             column = cells.astype(float).reindex(column.index)
-        elif mark == "," and len(pointed := column[column % 1 > 0]):
+        elif mark == "," and len(pointed := column[column % 1 > 0]) and _may_be_grouped(pointed):
             raise ProblemError(
                 f"{path}, line {pointed.index[0]}: '{pointed.iloc[0]}' in column '{header}' has a point, "
                 "while other numbers have a decimal comma. Use one decimal mark and no grouping"

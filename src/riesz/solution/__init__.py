@@ -1,5 +1,5 @@
 """What a solve returns: evaluation, plots, storage and export."""
 
-from riesz.solution.solution import Solution
+from riesz.solution.solution import Solution, load
 
-__all__ = ["Solution"]
+__all__ = ["Solution", "load"]

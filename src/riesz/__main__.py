@@ -1,0 +1,3 @@
+from riesz.cli import main
+
+main()

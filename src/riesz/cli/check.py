@@ -1,0 +1,40 @@
+"""riesz check"""
+
+from riesz.cli import common
+
+
+def command(source: common.Source, sets: common.Sets = None, as_json: common.Json = False) -> None:
+    """Check a problem without solving it, and say how it was read."""
+    from riesz.solution.report import aligned
+
+    problem = common.read_problem(source, sets)
+    domain = problem.domain
+    ranges = [f"{name} in [{low:g}, {high:g}]" for name, low, high in zip(domain.names, domain.low, domain.high)]
+    order = max(len(axes) for item in problem.equations for _, axes in item.formula.derivatives)
+    facts = {
+        "title": [problem.title] if problem.title else [],
+        "kind": [f"{'linear' if problem.linear else 'nonlinear'}, of order {order}"],
+        "fields": list(problem.fields),
+        "coordinates": ranges,
+        "shape": [problem.spec["domain"]["shape"]] if domain.shape else [],
+        "periodic": [domain.names[axis] for axis in domain.periodic],
+        "parameters": [domain.names[axis] for axis in domain.parameters],
+        "equations": list(dict.fromkeys(item.text for item in problem.equations)),
+        "conditions": list(dict.fromkeys(item.text for item in (*problem.conditions, *problem.constraints))),
+        "unknown": list(problem.unknown),
+        "observations": [f"{len(item.values):,} of {item.text}" for item in problem.observations],
+        "eigenvalue": [problem.eigenvalue] if problem.eigenvalue else [],
+        "nonlocal": [f"delta = {problem.delta:g}"] if problem.delta else [],
+        "exact": list(problem.exact),
+    }
+    if problem.eigenvalue:
+        facts["kind"] = [f"eigenproblem of order {order}"]
+    if as_json:
+        common.print_json(facts)
+        return
+    lines = []
+    for label, items in facts.items():
+        if label not in ("equations", "conditions") and items:
+            items = [", ".join(items if len(items) <= 8 else [*items[:3], "...", *items[-3:]])]
+        lines += [("" if i else label, item) for i, item in enumerate(items)]
+    print(common.printable(aligned([*lines, ("status", "no mistake found")])))
