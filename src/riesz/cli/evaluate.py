@@ -39,7 +39,7 @@ def command(
     if on and not (integral or flux):
         raise ProblemError("--on goes with --integral or --flux. Give points with --at")
     columns = _points(solution.problem, at, points)
-    values = {}
+    values: dict[str, Any] = {}
     if texts or not (integral or flux):
         exprs = grids.quantities(solution, texts)
         values |= dict(zip(exprs, solution.evaluator.evaluate(list(exprs.values()), columns, outside)))
@@ -59,7 +59,7 @@ def _points(problem: Any, at: list[str], path: Path | None) -> dict[str, Any]:
     from riesz.problem.tables import read_table
 
     lists = common.read_coordinates(problem, at)
-    if np.ndim(lists.get("x")) and "x1" in problem.domain.names:  # with x1 ... xd, a list for x is one point
+    if np.ndim(lists.get("x", 0)) and "x1" in problem.domain.names:  # with x1 ... xd, a list for x is one point
         from riesz.solution.evaluation import spell_out
 
         lists = spell_out(problem.domain, lists)

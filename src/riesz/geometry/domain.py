@@ -141,7 +141,7 @@ class Domain:
             return surface.where(self.contains(surface.points))
         k = self.shaped
         points, normals = piece.at(unit[:, : k - 1])
-        side = self.shape.facing(points, normals)
+        side = self.shape.trim(piece, points, normals)
         side[self._on_seam(points)] = 0
         return Surface(
             np.hstack([points, self.low[k:] + unit[:, k - 1 :] * self.extent[k:]]),

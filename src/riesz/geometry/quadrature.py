@@ -81,11 +81,8 @@ def _over_piece(
         points[:, :k], normals[:, :k] = piece.at(at[:, 1:k])
         keep = np.ones(len(at), bool)
         if k != 2:
-            side = shape.facing(points[:, :k], normals[:, :k])
+            side = shape.trim(piece, points[:, :k], normals[:, :k])
             normals, keep = normals * side[:, None], side != 0
-            for other in shape.pieces[: shape.pieces.index(piece)]:  # joined boxes may share a stretch of boundary
-                if isinstance(other, Face) and isinstance(piece, Face) and other.axis == piece.axis:
-                    keep &= ~((points[:, :k] >= other.low) & (points[:, :k] <= other.high)).all(axis=1)
         keep &= ~domain._on_seam(points[:, :k])
         values = np.zeros(len(at))
         values[keep] = piece.measure * function(points[keep], normals[keep])
@@ -100,11 +97,16 @@ def _integrate(function: Integrand, domain: Domain, anchors: np.ndarray, axes: S
     if len(axes) > NESTED_AXES:
         return np.transpose([_sampled(function, domain, anchor, list(axes), tol) for anchor in anchors])
     axes = sorted(axes, key=lambda axis: (axis < domain.shaped, axis))
-    rough = _Nested(function, domain, budget=0).over(anchors, axes, np.zeros(len(anchors)), tol)
-    if (rough[1] <= tol * rough[2]).all():
-        return rough
-    typical = rough[2] / domain.extent[axes].prod()
-    return _Nested(function, domain, _BUDGET + _BUDGET_PER_ROW * len(anchors)).over(anchors, axes, typical, tol)
+    found = _Nested(function, domain, budget=0).over(anchors, axes, np.zeros(len(anchors)), tol)
+    for _ in range(4):  # a node on a singularity overstates the size that the tolerance is relative to
+        size = np.nan_to_num(found[2], posinf=0)
+        if (found[1] <= tol * size).all():
+            break
+        nested = _Nested(function, domain, _BUDGET + _BUDGET_PER_ROW * len(anchors))
+        found = nested.over(anchors, axes, size / domain.extent[axes].prod(), tol)
+        if not (found[2] < size / 4).any():
+            break
+    return found
 
 
 def _sampled(function: Integrand, domain: Domain, anchor: np.ndarray, axes: list[int], tol: float) -> np.ndarray:
@@ -162,9 +164,10 @@ class _Nested:
                 parts = parts * slope * (width * (high - low))[:, None]
                 sums = parts[..., 1:-1] @ weights
                 error = np.nan_to_num(np.abs(parts[0] @ tail.T).max(axis=1), nan=np.inf, posinf=np.inf)
-            allowed = np.maximum(allowed, tol * np.bincount(rows, sums[2], len(points)))
-            # Bisection cannot mend the errors of the inner integrals, nor values that are not finite.
-            split = (error > np.maximum(allowed[rows], sums[1])) & (self.budget > 0) & (depth < _DEPTH)
+            enough = np.maximum(allowed[rows], tol * np.nan_to_num(total[2, rows] + sums[2], posinf=0))
+            # Bisection cannot mend the errors of the inner integrals, nor a stretch with no finite value.
+            split = (error > np.maximum(enough, np.median(parts[1], axis=1))) & np.isfinite(parts[0]).any(axis=1)
+            split &= self.budget > 0 and depth < _DEPTH
             sums[1] += np.minimum(error, sums[2]) if depth else error
             np.add.at(total.T, rows[~split], sums.T[~split])
             rows, low, high, width = (*(np.tile(item[split], 2) for item in (rows, low, high)), width / 2)

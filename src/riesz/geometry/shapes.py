@@ -36,6 +36,14 @@ class Shape(ABC):
         step = 100 * NEAR * self.size * normals
         return (self.level(points - step) < 0).astype(int) - (self.level(points + step) < 0)
 
+    def trim(self, piece: Piece, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """As `facing`, for points of one of the `pieces`. Where joined boxes share a face, the first one has it."""
+        side = self.facing(points, normals)
+        for other in self.pieces[: self.pieces.index(piece)]:
+            if isinstance(other, Face) and isinstance(piece, Face) and other.axis == piece.axis:
+                side[((points >= other.low) & (points <= other.high)).all(axis=1)] = 0
+        return side
+
     @cached_property
     def pieces(self) -> list[Piece]:
         """The boundary. In the plane the pieces are exact and face outward; in space, `facing` trims them."""

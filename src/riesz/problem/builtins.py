@@ -1,13 +1,13 @@
 """The functions of the language. A value is an expression, or a tuple of values: a vector or a matrix."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
 
 from riesz.errors import ProblemError
 from riesz.problem.calculus import expand
-from riesz.problem.expr import CONDITIONS, FUNCTIONS, Expr, add, apply, node, where_positive
+from riesz.problem.expr import CONDITIONS, FUNCTIONS, Expr, add, apply, node, power, where_positive
 from riesz.problem.weak import held_derivative
 
 Value = Any  # Expr | tuple[Value, ...]
@@ -25,6 +25,13 @@ def each(function: Callable[..., Expr], *values: Value) -> Value:
         each(function, *(value[i] if isinstance(value, tuple) else value for value in values))
         for i in range(lengths.pop())
     )
+
+
+def vector(parts: Iterable[Value]) -> Value:
+    parts = tuple(parts)
+    if any(isinstance(part, tuple) and any(isinstance(item, tuple) for item in part) for part in parts):
+        raise ProblemError("brackets with commas make a vector or a matrix, and nest no deeper")
+    return parts
 
 
 def scalar(value: Value) -> Expr:
@@ -116,6 +123,8 @@ def functions(space: tuple[int, ...]) -> dict[str, Callable[..., Value]]:
     return {
         **{name: lifted(function) for name, function in _UNARY.items()},
         "atan2": lambda y, x: each(partial(apply, "atan2"), y, x),
+        "arctan2": lambda y, x: each(partial(apply, "atan2"), y, x),
+        "pow": lambda base, exponent: each(power, base, exponent),
         "min": partial(_extreme, -1),
         "max": partial(_extreme, 1),
         "where": lambda test, a, b: each(partial(apply, "where", condition(test)), a, b),

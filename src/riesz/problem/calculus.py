@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from riesz.errors import ProblemError
-from riesz.problem.expr import CONDITIONS, ONE, ZERO, Expr, add, apply, field, mul, node, rewrite, walk
+from riesz.problem.expr import CONDITIONS, MAX_NODES, ONE, ZERO, Expr, add, apply, field, mul, node, rewrite, walk
 
 _SLOPES: dict[str, Callable[[Expr], Expr]] = {
     "sin": lambda a: apply("cos", a),
@@ -50,11 +50,16 @@ def _chain_rule(item: Expr, slopes: list[Expr]) -> Expr:
 def _forward(root: Expr, varies: Callable[[Expr], object], seed: Callable[[Expr], Expr]) -> Expr:
     """Carry a derivative from the leaves to the root. An integral counts as a leaf."""
     slope: dict[Expr, Expr] = {}
+    work = 0
     for item in walk(root, into=lambda item: varies(item) and item.op != "integral"):
         if not varies(item):
             slope[item] = ZERO
         elif item.args and item.op != "integral":
-            slope[item] = _chain_rule(item, [slope[arg] for arg in item.args])
+            slopes = [slope[arg] for arg in item.args]
+            work += len(slopes) * (len(slopes) - slopes.count(ZERO) if item.op == "mul" else 1)
+            if work > MAX_NODES:
+                raise ProblemError(f"the expression is too large: a derivative has more than {MAX_NODES:,} parts")
+            slope[item] = _chain_rule(item, slopes)
         else:
             slope[item] = seed(item)
     return slope[root]

@@ -19,7 +19,14 @@ class PythonFunction:
 
     def __init__(self, function: Callable[..., Any], domain: Domain) -> None:
         self.function, self.domain = function, domain
-        parameters = inspect.signature(function).parameters.values()
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):
+            parameters = []
+        if not inspect.isfunction(function) and (not parameters or parameters[0].kind is parameters[0].POSITIONAL_ONLY):
+            raise ProblemError(
+                f"name the coordinates that it takes, as in lambda {domain.names[0]}: f({domain.names[0]})"
+            )
         if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             names = list(domain.names)
         else:
@@ -32,10 +39,13 @@ class PythonFunction:
         if not axes:
             arguments = {self.domain.names[axis]: points[:, axis].copy() for axis in self.axes}
             try:
-                return np.broadcast_to(np.asarray(self.function(**arguments), float), len(points))
+                values = np.asarray(self.function(**arguments)).astype(float, casting="same_kind")
+                return np.broadcast_to(values, len(points))
+            except ProblemError:
+                raise
             except (TypeError, ValueError) as error:
                 raise ProblemError(
-                    f"a function in let must take and return NumPy arrays; it raised: {error}"
+                    f"a function in let must take and return real NumPy arrays; it raised: {error}"
                 ) from error
         step = _STEP * self.domain.extent * np.eye(points.shape[1])[axes[0]]
         shifted = [self.derivative(points + offset * step, axes[1:]) for offset in _OFFSETS]

@@ -32,6 +32,11 @@ def check(problem: Problem) -> None:
     for statement, surface in samples.items():
         with quoting(statement.text):
             _check_data(problem, statement, surface)
+    _check_seams(problem, inside)
+    for table, exprs in (("exact", problem.exact), ("guess", problem.guess)):
+        for name, expr in exprs.items():
+            if (undefined := ~np.isfinite(evaluate(expr, inside))).mean() > 0.01:
+                raise ProblemError(f"[{table}] {name} is not finite at {problem.domain.describe(inside[undefined][0])}")
     repeats = _check_agreement(problem, samples)
     if not problem.observations:  # observations may stand in for conditions
         check_conditions(problem, [item for item in problem.conditions if item not in repeats])
@@ -69,10 +74,28 @@ def _check_data(problem: Problem, statement: Statement, surface: Surface) -> Non
             # Data may be undefined at an isolated point, such as a corner, or under an unused branch.
             if (~finite).mean() > 0.01 and not _is_guarded(statement):
                 raise ProblemError(f"its data are not finite at {problem.domain.describe(surface.points[~finite][0])}")
+    for level in (level for load in statement.loads for level in load.levels):
+        values = evaluate(level, surface.points, surface.normals)
+        if max(values.min(), -values.max()) > 0.2 * np.ptp(values) > 0:
+            raise ProblemError("its delta(...) lies outside the domain")
+    if problem.eigenvalue and statement.formula.derivatives:
+        at_rest = [float(leaf.op == "constant") for leaf in statement.formula.unknowns]
+        if (np.abs(statement.formula.at(surface.points, surface.normals).value(at_rest)) > 0).any():
+            raise ProblemError("in an eigenproblem every term must hold a field, so that zero satisfies the statement")
     for item in find(statement.residual, "python"):
         function, axes = item.value
         if axes and function.jumps():
             raise ProblemError("a Python function that jumps is differentiated. Write it with where(condition, a, b)")
+
+
+def _check_seams(problem: Problem, inside: np.ndarray) -> None:
+    domain = problem.domain
+    for axis in (axis for axis in domain.periodic if axis < domain.shaped):
+        ends = np.array([inside, inside])
+        ends[..., axis] = [[domain.low[axis]], [domain.high[axis]]]
+        first, last = map(domain.contains, ends)
+        if not first.any() or (first != last).any():
+            raise ProblemError(f'"periodic in {domain.names[axis]}" needs a shape whose two ends are flat and alike')
 
 
 def _is_guarded(statement: Statement) -> bool:

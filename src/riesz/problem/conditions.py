@@ -34,6 +34,23 @@ def check_conditions(problem: Problem, conditions: list[Statement]) -> None:
         _check_boundary(problem, placed)
 
 
+def _is_plain(problem: Problem) -> bool:
+    """Whether a surplus condition is surely a mistake: there is one field and no constant for it to determine."""
+    return len(problem.fields) == 1 and not (problem.unknown or problem.eigenvalue)
+
+
+def _distinct(parts: dict[Statement, np.ndarray], count: int) -> np.ndarray:
+    """How many conditions hold at each point. Those on one quantity were found to agree, and count once."""
+    merged: dict[tuple, np.ndarray] = {}
+    for item, held in parts.items():
+        key = (
+            item.formula.unknowns,
+            None if item.region is None or item.region.on_boundary else tuple(item.region.pins.items()),
+        )
+        merged[key] = merged.get(key, False) | held
+    return sum(merged.values(), np.zeros(count, int))
+
+
 def _total_order(problem: Problem, axis: int) -> int:
     """The order of the system along one axis: the best pairing of equations with fields."""
     table = np.array([[order(item.residual, axis, name) for name in problem.fields] for item in problem.equations])
@@ -50,7 +67,18 @@ def _total_order(problem: Problem, axis: int) -> int:
 
 def _check_time(problem: Problem, time: int, placed: list[tuple[Statement, Region]], alone: bool) -> None:
     timed = [item for item, region in placed if set(region.pins) == {time}]
-    if len(timed) + alone * len(problem.constraints) >= _total_order(problem, time):
+    needed, domain = _total_order(problem, time), problem.domain
+    if len(timed) + alone * len(problem.constraints) >= needed:
+        points = domain.sample(512, np.random.default_rng(0))
+        parts = {}
+        for item, region in placed:
+            if item in timed:
+                points[:, time] = region.pins[time]
+                parts[item] = region.contains(domain, points, 0 * points)
+        if not alone and (lacking := np.flatnonzero(sum(parts.values(), np.zeros(len(points))) < needed)).size > 2:
+            raise ProblemError(f"an initial condition is missing at {domain.describe(points[lacking[0]])}")
+        if not alone and _is_plain(problem) and (_distinct(parts, len(points)) > needed).sum() > 2:
+            raise ProblemError(f"there are too many conditions in time: the equation is of order {needed} in t")
         return
     given = {(name, axes.count(time)) for item in timed for name, axes in item.formula.derivatives}
     missing = [
@@ -79,6 +107,8 @@ def _check_line(problem: Problem, axis: int, placed: list[tuple[Statement, Regio
             f"a condition is missing: the problem is of order {needed} in {name} and has {given} condition(s). "
             f"Add one such as '{problem.fields[0]} = 0 on {name} = {domain.high[axis]:g}'"
         )
+    if given + len(problem.constraints) < needed - singular * (needed // 2) + len(problem.unknown):
+        raise ProblemError("each unknown constant needs a further condition, or observations under [data]")
     flux_only = all(axes for item, region in placed if region.on_boundary for _, axes in item.formula.derivatives)
     if given > needed + len(problem.unknown) + flux_only * any(not region.on_boundary for _, region in placed):
         raise ProblemError(f"there are too many conditions: the problem is of order {needed} in {name} and has {given}")
@@ -113,10 +143,21 @@ def _check_boundary(problem: Problem, placed: list[tuple[Statement, Region]]) ->
     domain = problem.domain
     surface = domain.boundary(2048, np.random.default_rng(0))
     needs, certain = _needs(problem, surface)
-    given = np.zeros(len(needs), int)
-    for _, region in placed:
-        if region.on_boundary:
-            given += region.contains(domain, surface.points, surface.normals)
+    parts = {item: region.contains(domain, *surface[:2]) for item, region in placed if region.on_boundary}
+    given = sum(parts.values(), np.zeros(len(needs), int))
+    top = max(order(item.residual) for item in problem.equations)
+    if top == 1 and not (placed or problem.constraints):
+        raise ProblemError(f"a boundary condition is missing. Add one such as '{problem.fields[0]} = 0 on x = 0'")
+    surplus = (_distinct(parts, len(needs)) > needs) & (needs > 0)
+    if _is_plain(problem) and top % 2 == 0 and certain.all() and domain.time is None and surplus.mean() > 0.02:
+        where = np.flatnonzero(surplus)[surplus.sum() // 2]
+        raise ProblemError(
+            f"there are too many conditions: the boundary at {domain.describe(surface.points[where])} takes "
+            f"{needs[where]} and has {given[where]}. To leave out a part that another condition names, write 'on rest'"
+        )
+    cuts = len(placed) - len(parts) - (0 if domain.time is None else _total_order(problem, domain.time))
+    if problem.unknown and not (problem.constraints or cuts > 0 or (given > needs).any()):
+        raise ProblemError("each unknown constant needs a further condition, or observations under [data]")
     # Parts that meet may both leave out the point between them.
     lacking = (given < needs) & (certain | (not given.any()))
     if lacking.sum() > 2 or lacking.all():
@@ -124,5 +165,5 @@ def _check_boundary(problem: Problem, placed: list[tuple[Statement, Region]]) ->
         raise ProblemError(
             f"a boundary condition is missing: the boundary at {domain.describe(surface.points[where])} needs "
             f"{needs[where]} and has {given[where]}. Add one such as '{problem.fields[0]} = 0 on "
-            f"{'rest' if given.any() else 'boundary'}', or '{problem.fields[0]}_n = 0' for no flux"
+            f"{'rest' if given.any() and not given[where] else 'boundary'}', or '{problem.fields[0]}_n = 0' for no flux"
         )

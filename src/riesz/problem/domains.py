@@ -110,7 +110,7 @@ def read_domain(table: Mapping[str, Any], shapes: Shapes) -> Domain:
         names = "xyz"[: len(shape.low)] if len(shape.low) <= 3 else [f"x{i + 1}" for i in range(len(shape.low))]
         if any(name in ranges or ("dimension" in table) for name in names):
             raise ProblemError(f"the shape already gives {', '.join(names)}: remove their ranges from the domain")
-        if (shape.high <= shape.low).any():
+        if (shape.high <= shape.low).any() or not shape.pieces:
             raise ProblemError("the domain's shape is empty")
         ranges |= dict(zip(names, zip(shape.low, shape.high)))
     if not ranges:

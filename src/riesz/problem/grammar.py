@@ -6,6 +6,7 @@ from functools import cache
 from lark import Lark, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from riesz.errors import ProblemError
+from riesz.problem.builtins import functions
 
 MAX_LENGTH = 200_000
 MAX_NESTING = 60
@@ -44,13 +45,17 @@ _PASTED = str.maketrans(
     | {"’": "'", "\u200b": "", "√": " sqrt "}
 )
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+_FUNCTIONS = frozenset(functions(()))
 _MENDS = {
     "∇": "Write grad(u), div(...) or lap(u).",
     "∂": "Write u_x or diff(u, x).",
     "|": "Write abs(...).",
-    "{": "Use round brackets.",
+    "{": "Use round brackets, and write u_xx with none.",
+    "∆": "Write lap(u).",
+    ";": "Give each statement its own quotes.",
+    ".": "Write sin(x), with no module before it.",
     "\\": "Write plain text, not LaTeX.",
-    ",": "Write decimals with a point.",
+    ",": "Write decimals with a point, and a condition as LEFT = RIGHT on REGION.",
 }
 
 
@@ -77,9 +82,7 @@ def parse(text: str, start: str = "expression") -> Tree:
 
 def _explain(text: str, start: str, error: UnexpectedInput) -> str:
     if isinstance(error, UnexpectedCharacters):
-        return (
-            f"cannot read '{error.char}' at character {error.pos_in_stream + 1}. {_MENDS.get(error.char, '')}".strip()
-        )
+        return f"cannot read '{error.char}' at character {(error.pos_in_stream or 0) + 1}. {_MENDS.get(error.char, '')}".strip()
     assert isinstance(error, UnexpectedToken)
     token = error.token
     if text.count("(") != text.count(")"):
@@ -88,11 +91,14 @@ def _explain(text: str, start: str, error: UnexpectedInput) -> str:
         return "a statement needs an equals sign: write LEFT = RIGHT, LEFT = RIGHT on REGION, or periodic in x"
     if token.type == "$END":
         return "the text ends where more was expected"
-    before = re.search(r"([\w.']+|\))\s*$", text[: token.start_pos][-80:])
+    before = re.search(r"([\w.']+|\))\s*$", head := text[: token.start_pos][-80:])
     if before and token.lower() in ("at", "for", "if", "when", "in", "on"):
         return f"unexpected '{token}'. Write a condition as LEFT = RIGHT on REGION, such as u = 0 on x = 1"
     if before and token.type in ("NAME", "NUMBER", "LPAR"):
         left = before[1]
-        call = f"{left}({token}) or " if left[0].isalpha() and token.type != "LPAR" else ""
-        return f"an operator or brackets are missing between '{left}' and '{token}'. Write {call}{left}*{token}"
+        right = "(...)" if token.type == "LPAR" else str(token)
+        mend = f"{left}({token})" if left in _FUNCTIONS else f"{'(...)' if left == ')' else left}*{right}"
+        if (raised := re.search(r"([a-z]+)\s*(?:\^|\*\*)\s*\(?(\d+)\)?\s*$", head)) and raised[1] in _FUNCTIONS:
+            mend = f"{raised[1]}({'...' if token.type == 'LPAR' else token})^{raised[2]}"
+        return f"an operator or brackets are missing between '{left}' and '{token}'. Write {mend}"
     return f"unexpected '{token}' at character {(token.start_pos or 0) + 1}. {_MENDS.get(token, '')}".strip()

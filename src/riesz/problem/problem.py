@@ -37,7 +37,7 @@ class Problem:
     >>> Problem("-u_xx = 1", "u = 0 on boundary", domain={"x": (0, 1)})
     """
 
-    def __init__(self, *statements: str, **keys: Any) -> None:
+    def __init__(self, /, *statements: str, **keys: Any) -> None:
         self._read(_normalised(statements, keys))
         if not self.spec["equations"]:
             raise ProblemError("the problem has no equations")
@@ -109,7 +109,7 @@ class Problem:
         """A new problem with these keys in place of this one's."""
         return Problem(**self.spec | {key.rstrip("_"): value for key, value in keys.items()})
 
-    def with_let(self, **values: Any) -> Problem:
+    def with_let(self, /, **values: Any) -> Problem:
         """A new problem with other values for some names of `let`."""
         return Problem(**_with_let(self.spec, values))
 
@@ -191,12 +191,16 @@ def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str,
     """A private copy of the keys, each known and of the right type."""
     spec = {key.lower().rstrip("_"): value for key, value in keys.items() if value is not None}
     for key, value in spec.items():
+        if key in ("method", "tol", "steps", "time_limit", "seed", "modes", "measure"):
+            raise ProblemError(f"unknown key '{key}' here: it belongs in the table [solve]")
         if key not in _KEYS:
             raise unknown("key", key, _KEYS)
         if key in _TABLES:
             if not isinstance(value, Mapping):
                 raise ProblemError(f"'{key}' must be a table of names and values")
-            spec[key] = {name: item if callable(item) else copy.deepcopy(item) for name, item in value.items()}
+            if not all(isinstance(name, str) for name in value):
+                raise ProblemError(f"the names in '{key}' must be text")
+            spec[key] = {name: _private(item, key) for name, item in value.items()}
             for name in {"equations", "fields"} & set(value):
                 raise ProblemError(f"'{name}' stands inside [{key}]: move it above the first [table] of the file")
         elif key in ("equations", "fields"):
@@ -205,12 +209,21 @@ def _normalised(statements: Sequence[Any], keys: Mapping[str, Any]) -> dict[str,
             )
         elif not isinstance(value, str):
             raise ProblemError(f"'{key}' must be text")
+    if len(statements) == 1 and isinstance(statements[0], list | tuple):
+        statements = statements[0]
     spec["equations"] = [*statements, *spec.get("equations", [])]
     for key in ("equations", "fields"):
         items = spec.get(key, ["u"])
         if not (key == "fields") <= len(items) <= MAX_STATEMENTS or not all(isinstance(item, str) for item in items):
             raise ProblemError(f"'{key}' must be a list of 1 to {MAX_STATEMENTS:,} texts")
     return spec
+
+
+def _private(item: Any, table: str) -> Any:
+    """A copy, with NumPy's numbers and short arrays as Python's."""
+    if table in ("domain", "let", "unknown", "nonlocal") and hasattr(item, "tolist") and not callable(item):
+        return item.tolist()
+    return item if callable(item) else copy.deepcopy(item)
 
 
 def _with_let(spec: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

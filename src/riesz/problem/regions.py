@@ -9,7 +9,7 @@ import numpy as np
 from lark import Tree
 
 from riesz.errors import ProblemError, unknown
-from riesz.geometry import Domain, Shape, Surface, spread
+from riesz.geometry import Domain, Face, Shape, Surface, spread
 from riesz.geometry.shapes import NEAR
 from riesz.problem.builtins import condition
 from riesz.problem.expr import Expr
@@ -53,10 +53,14 @@ class Region:
 
     def sample(self, domain: Domain, count: int, rng: np.random.Generator) -> Surface:
         """About `count` evenly spread points, or one where the region is a point. `domain` may be a slab."""
-        if self.on_boundary:
-            trial = [domain.on_piece(piece, 256, np.random.default_rng(0)) for piece in domain.pieces]
+        if self.whole_boundary:
+            surface = domain.boundary(count, rng)
+        elif self.on_boundary:
+            # Of a box's faces, only those across a pinned axis can hold the region.
+            reached = [p for p in domain.pieces if not (self.pins and isinstance(p, Face)) or p.axis in self.pins]
+            trial = [domain.on_piece(piece, 256, np.random.default_rng(0)) for piece in reached]
             shares = [self.contains(domain, part.points, part.normals).sum() / 256 for part in trial]
-            pieces = [piece for piece, share in zip(domain.pieces, shares) if share]
+            pieces = [piece for piece, share in zip(reached, shares) if share]
             share = np.mean([share for share in shares if share]) if pieces else 1
             surface = domain.boundary(int(count / max(share, 1 / 64)), rng, pieces)
         else:
@@ -82,7 +86,9 @@ class Region:
         if self.pins and not (self.on_boundary or self.shapes) and len(self.sample(domain, 1024, rng).points):
             return self
         ranges = [f"{domain.names[axis]} runs from {domain.low[axis]:g} to {domain.high[axis]:g}" for axis in self.pins]
-        if not domain.pieces and not self.pins:
+        if self.shapes:
+            ranges.append("the shape does not touch the domain's boundary")
+        elif not domain.pieces and not self.pins:
             ranges = ["the domain has no boundary, since time faces and periodic faces are not part of it"]
         raise ProblemError(f"the region is empty{': ' if ranges else ''}{', '.join(ranges)}")
 

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from typing import Any
+from unicodedata import normalize
 
 from lark import Tree
 
-from riesz.errors import ProblemError, unknown
+from riesz.errors import ProblemError
 from riesz.geometry import Domain
 from riesz.problem import builtins
 from riesz.problem.builtins import MAX_ORDER, Value, condition, derivative, each, scalar, whole_number
 from riesz.problem.callables import PythonFunction
 from riesz.problem.expr import Expr, add, apply, coordinate, field, mul, node, normal, number, power
 from riesz.problem.grammar import parse
+from riesz.problem.hints import unknown_function, unknown_name
 
 MAX_WORK = 1_000_000  # syntax nodes visited for one text, which nested sums multiply
 
@@ -28,6 +30,8 @@ def quoting(text: object, label: str = "") -> Iterator[None]:
     try:
         yield
     except (ProblemError, RecursionError) as error:
+        if label.startswith("let ") and str(error).startswith("In let "):
+            raise  # of a chain of definitions, quote only the one at fault
         shown = str(text) if len(str(text)) <= 160 else f"{str(text)[:157]}..."
         reason = "definitions are nested too deeply" if isinstance(error, RecursionError) else error
         raise ProblemError(f'In {label}"{shown}": {reason}') from None
@@ -65,7 +69,7 @@ class Scope:
         if isinstance(source, numbers.Real) and not isinstance(source, bool):
             return self.value(parse(str(source))) if isinstance(source, int) else number(float(source))
         if isinstance(source, list | tuple):
-            return tuple(map(self.read, source))
+            return builtins.vector(map(self.read, source))
         if callable(source) and self.domain:
             return node("python", value=(PythonFunction(source, self.domain), ()))
         raise ProblemError(f"expected a number or an expression in quotes, not {type(source).__name__}")
@@ -97,6 +101,9 @@ class Scope:
             return self.names[name]
         if name in self.defaults:
             return self.defaults[name]
+        for other in (*self.names, *self.let):  # the micro sign and the letter mu look alike
+            if not name.isascii() and normalize("NFKC", other) == normalize("NFKC", name):
+                return self.lookup(other)
         if name in self.functions:
             raise ProblemError(f"'{name}' is a function: write {name}(...)")
         return self._derivative(name)
@@ -114,7 +121,7 @@ class Scope:
         else:
             base, _, suffix = name.rpartition("_")
             if not self.defines(base):
-                raise unknown("name", name, [*self.let, *self.names, *self.defaults])
+                raise unknown_name(name, [*self.let, *self.names, *self.defaults], self.coordinates)
             along = re.findall("|".join(sorted([*self.coordinates, "n"], key=len, reverse=True)), suffix)
             if not along or "".join(along) != suffix:
                 raise ProblemError(f"unknown name '{name}': the coordinates are {', '.join(self.coordinates)}")
@@ -150,7 +157,7 @@ class _Reader:
         return self.indices[name] if name in self.indices else self.scope.lookup(str(name))
 
     def vector(self, *parts: Tree) -> Value:
-        return tuple(map(self.visit, parts))
+        return builtins.vector(map(self.visit, parts))
 
     def item(self, name: str, index: Tree) -> Value:
         vector = self.name(name)
@@ -170,11 +177,11 @@ class _Reader:
 
     def call(self, name: str, *arguments: Tree) -> Value:
         if self.scope.defines(name) or name.rpartition("_")[0] in self.scope.names or name.endswith("'"):
-            raise ProblemError(
-                f"'{name}' takes no arguments. Write {name}*(...) for a product, or a condition as {name} = ... on x = 0"
-            )
+            is_field = getattr(self.scope.lookup(name), "op", "") == "field"
+            other = f"a condition as {name} = ... on {self.scope.coordinates[0]} = 0" if is_field else f"just {name}"
+            raise ProblemError(f"'{name}' takes no arguments. Write {name}*(...) for a product, or {other}")
         if name not in self.scope.functions:
-            raise unknown("function", name, self.scope.functions)
+            raise unknown_function(name, self.scope.functions)
         function = self.scope.functions[name]
         try:
             inspect.signature(function).bind(*arguments)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -52,7 +53,8 @@ def read_table(path: str | Path, names: Sequence[str] = (), wanted: Callable[[st
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise ProblemError(f"{path} is too large for a table: the limit is 1 GB")
         layout = _layout(path, names)
-        with path.open(**_ENCODING) as file:
+        with path.open(**_ENCODING) as file, warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.ParserWarning)  # of rows too long, which are refused below
             for _ in range(layout.skip):
                 file.readline()
             frame = pd.read_csv(
@@ -174,12 +176,12 @@ def _numbers(path: Path, columns: dict[str, Any]) -> dict[str, np.ndarray]:
             misfits[mark] += [(line, header, cell) for line, cell in cells[~cells.str.fullmatch(pattern)].items()]
     marks = [mark for mark in misfits if not misfits[mark]]
     if not marks:
-        line, header, cell = min(min(misfits.values(), key=len))
+        line, header, cell = min(misfits[min(misfits, key=lambda mark: len(misfits[mark]))])
         mend = "Use one decimal mark throughout" if _is_number(cell) else "Write a number, or leave the cell empty"
         raise ProblemError(f"{path}, line {line}: cannot read '{cell[:40]}' in column '{header}'. {mend}")
     plain = [column.dropna() for header, column in columns.items() if header not in texts]
     for header, cells in texts.items():
-        doubtful = cells[cells.str.contains(",")] if len(marks) == 2 else []
+        doubtful = cells[cells.str.contains(",")] if len(marks) == 2 else cells[:0]
         if len(doubtful) and not any((column % 1 != 0).any() for column in plain):
             raise ProblemError(
                 f"{path}, line {doubtful.index[0]}: in '{doubtful.iloc[0]}' (column '{header}') the comma may mark "

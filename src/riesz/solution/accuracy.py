@@ -42,5 +42,5 @@ def true_errors(evaluator: Evaluator, order: int) -> list[float]:
     for count in range(order + 1):
         used = sum(len(term) <= count for term in terms)
         flat = [array[:, :used].reshape(len(names), -1) for array in (found, truth)]
-        errors.append(relative_error(*flat, np.repeat(weights[:used], len(points))))
+        errors.append(relative_error(flat[0], flat[1], np.repeat(weights[:used], len(points))))
     return errors

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from riesz.errors import ProblemError
 from riesz.geometry import Domain
-from riesz.geometry.placing import describe_outside
+from riesz.geometry.placing import describe_outside, place
 from riesz.problem.expr import Expr, field
-from riesz.solution.evaluation import spell_out
+from riesz.solution.evaluation import read_points, spell_out
 
 if TYPE_CHECKING:
     from riesz.solution.solution import Solution, Texts
@@ -34,7 +35,7 @@ def quantities(solution: Solution, of: Texts) -> dict[str, Expr]:
     """The fields, or these expressions, by label. The components of a vector are numbered from 1."""
     if not of:
         return {name: field(name) for name in solution.problem.fields}
-    found = {}
+    found: dict[str, Expr] = {}
     for text in [of] if isinstance(of, str) else of:
         parts = solution.problem.components(text)
         found |= {text if len(parts) == 1 else f"{text}[{i}]": part for i, part in enumerate(parts, 1)}
@@ -48,7 +49,7 @@ def free_names(domain: Domain, at: Mapping[str, Any]) -> list[str]:
     return [domain.names[axis] for axis in axes if np.ndim(given.get(domain.names[axis], [])) > 0]
 
 
-def along(domain: Domain, name: str, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+def along(domain: Domain, name: str, shares: Sequence[float] | np.ndarray | float) -> np.ndarray:
     axis = domain.names.index(name)
     return domain.low[axis] * (1 - np.asarray(shares)) + domain.high[axis] * np.asarray(shares)
 
@@ -59,6 +60,10 @@ def sample(
     """Along `names`, take the list in `at` or else `count` values. Hold the rest as in `at`, or else at mid-range."""
     domain = solution.problem.domain
     given = spell_out(domain, at)
+    for name, value in given.items():
+        points, inside = place(replace(domain, shape=None), read_points(domain, {name: value}, ())[0])
+        if not inside.all():
+            raise ProblemError(f"the grid has {describe_outside(domain, points[~inside][0])}")
     sizes = [given[name].size if name in given else count for name in names]
     if not 0 < math.prod(sizes) <= MAX_POINTS:
         raise ProblemError(f"a grid takes 1 to {MAX_POINTS:,} points. Ask for fewer, or hold some coordinates fixed")
@@ -72,9 +77,8 @@ def sample(
     fixed = {name: value.item() for name, value in rest.items()}
     coordinates = fixed | dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij", sparse=True)))
     values = solution.evaluator.evaluate(list(exprs.values()), coordinates, "nan")
-    if np.isnan(values).all():
-        first = np.array([np.ravel(coordinates[name])[0] for name in domain.names])
-        raise ProblemError(f"no point of the grid has a value. The first has {describe_outside(domain, first)}")
+    if np.isnan(values).all() and domain.shape and not place(domain, read_points(domain, coordinates, ())[0])[1].any():
+        raise ProblemError("no point of the grid lies in the domain's shape. Choose another slice, or more points")
     return Grid(axes, fixed, dict(zip(exprs, values)), list(exprs.values()))
 
 

@@ -52,7 +52,7 @@ def colours(axes: Axes, domain: Domain, grid: Grid, label: str, span: tuple[floa
     low, high = span or limits(values)
     signed = min(-low, high) > 0.05 * max(-low, high)
     norm = Normalize(-max(-low, high), max(-low, high)) if signed else Normalize(low, high)
-    style = {"norm": norm, "cmap": "RdBu_r" if signed else "viridis", "rasterized": True}
+    style: dict[str, Any] = {"norm": norm, "cmap": "RdBu_r" if signed else "viridis", "rasterized": True}
     mesh = axes.pcolormesh(*grid.axes.values(), values.T, shading="nearest", **style)
     axes.figure.colorbar(mesh, cax=axes.inset_axes((1.03, 0, 0.05, 1)))
     _frame(axes, domain, grid)
