@@ -47,10 +47,10 @@ def test_arithmetic(text, value):
     assert_allclose(values(text), value)
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "log", "asin", "acos", "atan", "asinh", "acosh", "atanh", "erf", "erfc", "sqrt", "sec", "csc", "cot", "sech", "coth"],
-)
+FUNCTIONS = "sin cos tan sinh cosh tanh exp log asin acos atan asinh acosh atanh erf erfc sqrt sec csc cot sech coth"
+
+
+@pytest.mark.parametrize("name", FUNCTIONS.split())
 def test_every_function_to_third_order(name):
     shift = int(name == "acosh")
     truth = getattr(sympy, name)(x * y + shift)
@@ -111,8 +111,9 @@ def test_a_python_function_and_its_derivatives():
     assert_allclose(values("f_xx + f_t + f_y", problem), by_sympy((1 - 9 * t) * sympy.sin(3 * x)), rtol=1e-6)
 
 
-WORDS = ["u", "v", "x", "y", "t", "u_x", "u_xx", "u_n", "u'", "0", "1", "2.5", "1e999", "pi", "+", "-", "*", "/", "^", "(", ")", "(", ")", "[", "]", ",", "=", "<", ">=", "on", "and", "or", "not", "for", "i", "boundary", "rest", "sin(", "lap(", "grad(", "div(", "diff(", "where(", "delta(", "integral(", "dot(", "sum(", "min(", "normal", "²", "π", ".", "'", "_", "periodic", "in"]
-soup = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join) | st.text(max_size=20)
+WORDS = """u v x y t u_x u_xx u_n u' 0 1 2.5 1e999 pi + - * / ^ ( ) ( ) [ ] , = < >= on and or not for i boundary rest
+sin( lap( grad( div( diff( where( delta( integral( dot( sum( min( normal ² π . ' _ periodic in"""
+soup = st.lists(st.sampled_from(WORDS.split()), max_size=12).map(" ".join) | st.text(max_size=20)
 FORMS = ["{} + {}", "{}*{}", "{}/{}", "({})^({})", "({}, {})", "dot({}, {})", "diff({}, {})", "where({} < 1, {}, 0)"]
 FORMS += ["grad({})", "div({})", "lap({})", "delta({})", "integral({})", "abs({})", "({} < {})", "normal[{}]"]
 well_formed = st.recursive(

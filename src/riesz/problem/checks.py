@@ -125,8 +125,9 @@ def _check_agreement(problem: Problem, samples: Samples) -> set[Statement]:
                     np.abs(a - ratio * b) > 1e-9 * np.abs([a, ratio * b]).max() + 1e-14 * np.abs(da).max()
                 )
             if clash.any():
+                place = problem.domain.describe(points[clash][0])
                 raise ProblemError(
-                    f'"{first.text}" and "{second.text}" contradict each other at {problem.domain.describe(points[clash][0])}. '
+                    f'"{first.text}" and "{second.text}" contradict each other at {place}. '
                     "To leave out a part that another condition names, write 'on rest'"
                 )
             if shared.all() and parallel.all() and second not in repeats:

@@ -82,7 +82,8 @@ def parse(text: str, start: str = "expression") -> Tree:
 
 def _explain(text: str, start: str, error: UnexpectedInput) -> str:
     if isinstance(error, UnexpectedCharacters):
-        return f"cannot read '{error.char}' at character {(error.pos_in_stream or 0) + 1}. {_MENDS.get(error.char, '')}".strip()
+        place = (error.pos_in_stream or 0) + 1
+        return f"cannot read '{error.char}' at character {place}. {_MENDS.get(error.char, '')}".strip()
     assert isinstance(error, UnexpectedToken)
     token = error.token
     if text.count("(") != text.count(")"):

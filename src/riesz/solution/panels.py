@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -63,7 +64,8 @@ def colours(axes: Axes, domain: Domain, grid: Grid, label: str, span: tuple[floa
 def flow(axes: Axes, domain: Domain, grid: Grid, kind: str) -> None:
     """The two values of the grid, as arrows or streamlines over their magnitude."""
     (x, y), (u, v) = grid.axes.values(), grid.values.values()
-    label, speed = f"|({', '.join(grid.values)})|", np.hypot(u, v)
+    whole = dict.fromkeys(re.sub(r"\[\d+\]$", "", label) for label in grid.values)
+    label, speed = f"magnitude of {', '.join(whole)}", np.hypot(u, v)
     colours(axes, domain, grid._replace(values={label: speed}), label)
     if kind == "streamlines":
         axes.streamplot(x, y, u.T, v.T, color="white", linewidth=0.7, arrowsize=0.7, density=1.2)

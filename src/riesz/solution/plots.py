@@ -80,6 +80,8 @@ def view(solution: Solution, exprs: Mapping[str, Expr], at: Mapping[str, Any]) -
     names = free_names(solution.problem.domain, at)[:2]
     if not names:
         raise ProblemError("every coordinate is fixed: leave one or two free to plot along")
+    if any(np.size(at.get(name, (0, 1))) < 2 for name in names):
+        raise ProblemError("fix a coordinate by a number, or give it a list of at least two values")
     return sample(solution, exprs, names, POINTS[len(names)], at)
 
 
@@ -143,4 +145,7 @@ def _flow(solution: Solution, of: Texts, kind: str, at: Mapping[str, Any]) -> Pa
         exprs = [exprs[axis] for axis in plane]
     if len(plane) < 2 or len(exprs) < 2:
         raise ProblemError(f"a plot of {kind} needs two free coordinates and a vector, such as (u, v) or grad(u)")
-    return partial(panels.flow, domain=domain, grid=view(solution, dict(exprs[:2]), at), kind=kind)
+    grid = view(solution, dict(exprs[:2]), at)
+    if any(np.ptp(np.diff(values)) > 1e-9 * (values[-1] - values[0]) for values in grid.axes.values()):
+        raise ProblemError(f"a plot of {kind} needs coordinates that rise in equal steps")
+    return partial(panels.flow, domain=domain, grid=grid, kind=kind)
