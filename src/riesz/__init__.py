@@ -9,6 +9,17 @@ _HOMES = {
     "examples": ["example"],
     "problem": ["Problem"],
     "solving": ["solve"],
+    "solving.fit": ["fit"],
+    "tensor": ["Smoothed", "Tensor", "TensorNetwork"],
+    "neural": ["Neural"],
+    "neural.gauss_newton": ["GaussNewton"],
+    "neural.models.features": ["DomainAware", "Periodic", "RandomFourier", "Raw"],
+    "neural.models.fourier": ["Fourier"],
+    "neural.models.networks": ["MLP", "ModifiedMLP", "OwnNetwork", "Siren"],
+    "neural.norms": ["Basis", "Dual", "L2", "Sobolev"],
+    "solving.random_tests": ["RandomTestFunctions"],
+    "neural.optimisers": ["Adam", "LBFGS"],
+    "neural.samplers": ["Bandit", "Grid", "RAD", "Spread", "Stratified", "Uniform"],
     "solution": ["Solution", "load"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

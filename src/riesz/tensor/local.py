@@ -1,0 +1,249 @@
+"""The local problem in weak form. Dirichlet data enter by Nitsche's method, which reads them only on the faces.
+
+The operator is first a train over the data grid, its symbol, whose index on each axis also says which
+derivatives of the test and trial functions meet there. Rounding that finds the operator's least rank.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import numpy as np
+
+from riesz.errors import UnsuitedError
+from riesz.geometry import Domain
+from riesz.problem.expr import ZERO, Expr, coordinate, node, normal, rewrite, substitute
+from riesz.tensor import trains
+from riesz.tensor.cells import Side
+from riesz.tensor.data import Datum, Fits
+from riesz.tensor.factoring import split_scale
+from riesz.tensor.forms import Form
+from riesz.tensor.grids import broadcast
+from riesz.tensor.lines import Line, transfer
+from riesz.tensor.systems import System
+from riesz.tensor.trains import Train
+
+MAX_OPERATOR_RANK = 100
+# The kinds of entry in a symbol. The first four are 2 * (order of the test function) + (order of the trial function).
+_PLAIN, _TRIAL, _TEST, _BOTH, _NITSCHE, _REACTION = _KINDS = range(6)
+
+
+class LocalModel:
+    def __init__(self, domain: Domain, form: Form, tolerance: float, rng: np.random.Generator) -> None:
+        if len(form.conditions) > 1:
+            raise UnsuitedError("without [nonlocal] the tensor methods need a box; method 'spectral' takes any shape")
+        ((self.cell, conditions),) = form.conditions.items()
+        self.domain, self.mean, dimension = domain, form.mean, domain.dimension
+        self.dirichlet = {side for side, condition in conditions.items() if condition.is_dirichlet}
+        points = self.cell.sample([], 256, rng)[0].T
+
+        # Inside: for each coefficient, its multiples and the axes along which the test and trial functions vary.
+        inside: dict[Expr, list[tuple[float, int | None, int | None]]] = defaultdict(list)
+        for test, terms in [*form.flux.items(), (None, form.reaction)]:
+            for trial, value in terms.items():
+                scale, expr = split_scale(value)
+                inside[expr].append((scale, test, trial))
+        self.inside = {
+            Datum("coefficients", expr, contrast=_contrast(expr, points, uses)): uses for expr, uses in inside.items()
+        }
+
+        # On the faces: the outward flux, with the derivative across a face taken from its condition.
+        penalised: dict[Side, Expr] = {}
+        given: dict[Side, Expr] = {}
+        along: dict[int | None, dict[Side, Expr]] = defaultdict(dict)
+        from_inside = cache(lambda expr: _from_inside(expr, domain))
+        for side, condition in conditions.items():
+            axis, outward = side[0], 2.0 * side[1] - 1
+            flux = {key: from_inside(value) for key, value in form.flux[axis].items()}
+            across = flux.pop(axis)
+            if condition.is_dirichlet:
+                penalised[side], given[side] = across, across * condition.value
+            else:
+                given[side] = outward * across * condition.value
+                for key in condition.terms.keys() - {axis}:
+                    flux[key] = flux.get(key, ZERO) - across * condition.terms[key]
+            for key, value in flux.items():
+                along[key][side] = -outward * value
+        self.penalties = Datum.on_faces("coefficients", penalised, dimension)
+        self.along = {
+            datum: key for key, values in along.items() for datum in Datum.on_faces("coefficients", values, dimension)
+        }
+        self.loads = [Datum("source", form.source), *Datum.on_faces("boundary data", given, dimension)]
+
+        self.symmetric = all(test == trial for uses in inside.values() for _, test, trial in uses) and not any(
+            key is not None for key in self.along.values()
+        )
+        self._judge_uniqueness(form, points, rng)
+        self.fits = [Fits(self.cell, [*self.inside, *self.penalties, *self.along, *self.loads], tolerance, rng)]
+
+    def _judge_uniqueness(self, form: Form, points: np.ndarray, rng: np.random.Generator) -> None:
+        zeroth = [broadcast([form.reaction.get(None, ZERO)], points, ())[0]]
+        for datum in (datum for datum, key in self.along.items() if key is None):
+            on_faces, normals = datum.sample(self.cell, 4 * len(points) + 64, rng)
+            zeroth.append(broadcast([datum.expr], on_faces.T, normals.T)[0] * datum.scales(normals))
+        carried = any(None in terms for terms in form.flux.values())
+        floating = not (self.dirichlet or any(np.any(values) for values in zeroth))
+        if floating and self.mean is None and not carried:
+            raise UnsuitedError(
+                "with only flux conditions, u is free up to a constant and exists only for compatible data. "
+                "Add 'integral(u) = 0', or give u on one face"
+            )
+        if self.mean is not None and self.domain.parameters:
+            raise UnsuitedError("the tensor methods cannot take an integral constraint together with parameters")
+        self.definite = not carried and all(np.min(values) >= 0 for values in zeroth)
+        # The constraint joins the operator with about the strength of the slowest diffusion.
+        self.stiffness = min(
+            float(np.mean(broadcast([terms[axis]], points, ())[0])) / self.domain.extent[axis] ** 2
+            for axis, terms in form.flux.items()
+        )
+
+    def first_lines(self, tolerance: float) -> list[Line]:
+        lines = []
+        for line, cuts in zip(self.fits[0].grid.lines, self.fits[0].cuts):
+            # The data's narrowest panels would spoil the conditioning, and the solution is smoother than they are.
+            wide = np.diff(line.breaks) > 1e-3 * line.length
+            breaks = [*cuts, *np.array(line.breaks[1:-1])[wide[1:] & wide[:-1]]]
+            lines.append(Line.between(line.breaks[0], line.breaks[-1], 6, breaks).at_least(line))
+        return lines
+
+    def system(self, lines: Sequence[Line]) -> System:
+        fits = self.fits[0]
+        axes = [
+            _axis(
+                line,
+                data,
+                k in self.domain.periodic,
+                k in self.domain.parameters,
+                ((k, 0) in self.dirichlet, (k, 1) in self.dirichlet),
+            )
+            for k, (line, data) in enumerate(zip(lines, fits.grid.lines))
+        ]
+        operator = [axis.operator(core) for axis, core in zip(axes, self._symbol())]
+        load = trains.mapped(trains.stacked([fits[datum] for datum in self.loads]), [axis.load for axis in axes])
+        if self.mean is not None:
+            means = [axis.load[:, :-2].sum(axis=1) for axis in axes]
+            pin = [np.outer(mean, mean)[None, :, :, None] for mean in means]
+            operator = trains.stacked([operator, trains.scaled(pin, self.stiffness)])
+            load = trains.stacked([load, trains.scaled(trains.outer(means), self.stiffness * self.mean)])
+        return System(lines, [axis.basis for axis in axes], operator, load)
+
+    def _symbol(self) -> Train:
+        """In coordinates scaled to the unit interval, so that its entries are comparable."""
+        fits, extent = self.fits[0], self.domain.extent
+
+        def placed(train: Train, factors: np.ndarray) -> Train:
+            """`factors[axis, kind]` times each core, under that kind."""
+            return [
+                (factor[:, None, None] * core[:, None]).reshape(len(core), -1, core.shape[2])
+                for core, factor in zip(train, factors)
+            ]
+
+        plain = np.tile(np.eye(len(_KINDS))[_PLAIN], (len(extent), 1))
+
+        def marked(test: int | None, trial: int | None) -> np.ndarray:
+            kinds, units = np.zeros(len(extent), int), np.ones(len(extent))
+            for axis, kind in ((test, _TEST), (trial, _TRIAL)):
+                if axis is not None:
+                    kinds[axis] += kind
+                    units[axis] /= extent[axis]
+            return np.eye(len(_KINDS))[kinds] * units[:, None]
+
+        def on_faces(datum: Datum, power: int) -> Train:
+            train = fits.grid.weighted(fits[datum])
+            for core, length in zip(train, extent):
+                core[:, -2:] /= length**power
+            return train
+
+        # Terms that are not plain on one axis, and on two. Each class rounds without leaking out of its pattern.
+        once: list[Train] = []
+        twice: list[Train] = []
+        for datum, uses in self.inside.items():
+            train, marks = fits.grid.weighted(fits[datum]), 0 * plain
+            for scale, test, trial in uses:
+                varied = [axis for axis in {test, trial} if axis is not None]
+                if len(varied) == 2:
+                    twice.append(trains.scaled(placed(train, marked(test, trial)), scale))
+                elif varied:
+                    marks[varied[0]] += scale * marked(test, trial)[varied[0]]
+                else:
+                    marks[0, _REACTION] += scale
+            if marks.any():
+                once.append(trains.one_marked(placed(train, plain), placed(train, marks)))
+        for datum, key in self.along.items():
+            (once if key is None else twice).append(placed(on_faces(datum, 1), marked(None, key)))
+        for datum in self.penalties:
+            once.append(placed(on_faces(datum, 2), plain))
+            for core in once[-1]:
+                by_kind = core.reshape(len(core), len(_KINDS), -1, core.shape[2])
+                by_kind[:, [_PLAIN, _NITSCHE], -2:] = by_kind[:, [_NITSCHE, _PLAIN], -2:]
+        symbol = trains.stacked([trains.rounded(trains.total(parts), 1e-13) for parts in (once, twice) if parts])
+        if trains.rank(symbol) > MAX_OPERATOR_RANK:
+            raise UnsuitedError(f"the rank of the coefficients is too high: the operator's is over {MAX_OPERATOR_RANK}")
+        return [
+            core.reshape(len(core), len(_KINDS), -1, core.shape[2]) / root[:, None]
+            for core, root in zip(symbol, fits.grid.roots)
+        ]
+
+
+def _contrast(expr: Expr, points: np.ndarray, uses: list[tuple[float, int | None, int | None]]) -> float:
+    if not any(test == trial and test is not None for _, test, trial in uses):
+        return 1.0
+    values = np.abs(broadcast([expr], points, ())[0])
+    return float(np.sqrt(np.mean(values**2)) / np.min(values))
+
+
+def _from_inside(expr: Expr, domain: Domain) -> Expr:
+    """A coefficient's limit on the boundary, even if one of its switches lies exactly there."""
+    inward = {coordinate(k): coordinate(k) - 1e-11 * float(size) * normal(k) for k, size in enumerate(domain.extent)}
+    return rewrite(expr, lambda e: node("positive", substitute(e.args[0], inward)) if e.op == "positive" else e)
+
+
+class _Axis:
+    """One axis's continuous basis and the integrals of its products against the data's nodes."""
+
+    def __init__(self, line: Line, data: Line, periodic: bool, parameter: bool, dirichlet: tuple[bool, bool]) -> None:
+        self.basis = np.eye(line.size) if parameter else _continuous(line, periodic)
+        rule = line.joined(data).raised(1, 1.5)
+        self._inside = [line.values(rule.nodes, order) @ self.basis * line.length**order for order in (0, 1)]
+        self._weights = data.interpolation(rule.nodes) * rule.weights[:, None] / line.length
+        ends = np.array([line.breaks[0], line.breaks[-1]])
+        self._ends = value, slope = [line.values(ends, order) @ self.basis * line.length**order for order in (0, 1)]
+        widths = np.diff(line.breaks)[[0, -1]] / line.length
+        penalty = 4 * np.array(line.counts)[[0, -1]] ** 2 / widths
+        self._outward = slope * [[-1], [1]]
+        self._nitsche = penalty[:, None] * value - self._outward
+        faces = np.where(np.array(dirichlet)[:, None], self._nitsche / line.length, value) / line.length
+        self.load = np.hstack([self.basis.T @ transfer(data, line) @ data.analysis, faces.T])
+
+    def operator(self, symbol: np.ndarray) -> np.ndarray:
+        """From a core of shape (rank, kind, entry, next rank)."""
+        symbol = symbol.transpose(1, 0, 3, 2)
+        pairs = [
+            (self._nitsche, self._ends[0], symbol[_NITSCHE, ..., -2:]),
+            (self._ends[0], -self._outward, symbol[_NITSCHE, ..., -2:]),
+        ]
+        for kind in (_PLAIN, _TRIAL, _TEST, _BOTH, _REACTION):
+            test, trial = (0, 0) if kind == _REACTION else divmod(kind, 2)
+            pairs.append((self._inside[test], self._inside[trial], symbol[kind, ..., :-2] @ self._weights.T))
+            pairs.append((self._ends[test], self._ends[trial], symbol[kind, ..., -2:]))
+        core = sum(test.T @ (weights[..., None] * trial) for test, trial, weights in pairs if weights.any())
+        return np.moveaxis(core, 1, -1)
+
+
+_axis = lru_cache(maxsize=16)(_Axis)
+
+
+def _continuous(line: Line, periodic: bool) -> np.ndarray:
+    """An orthonormal basis of the continuous functions on a line, from the smoothest to the roughest."""
+    panels = list(line.panels())
+    joins = list(zip(range(len(panels)), [*range(1, len(panels)), *[0] * periodic]))
+    if not joins:
+        return np.eye(line.size)
+    jumps = np.zeros((len(joins), line.size))
+    for row, (before, after) in zip(jumps, joins):
+        row[panels[before][2]] += line.on_panel(before, np.array([panels[before][1]]))[0]
+        row[panels[after][2]] -= line.on_panel(after, np.array([panels[after][0]]))[0]
+    basis = np.linalg.qr(jumps.T, mode="complete")[0][:, len(joins) :]
+    # Sorted by slope, the large entries of the stiffness matrix stay away from the smooth functions.
+    slopes = np.sqrt(line.weights)[:, None] * line.values(line.nodes, 1) @ basis
+    return basis @ np.linalg.svd(slopes, full_matrices=False)[2][::-1].T
