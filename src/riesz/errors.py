@@ -1,4 +1,4 @@
-"""The two errors that riesz raises."""
+"""The errors that riesz raises."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -19,6 +19,10 @@ class ConvergenceError(RuntimeError):
     def __init__(self, message: str, solution: Any = None) -> None:
         super().__init__(message)
         self.solution = solution
+
+
+class IllPosedError(ConvergenceError):
+    """The problem has no solution, or many. More time would not help."""
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> ProblemError:

@@ -49,7 +49,7 @@ class Run:
     seed: int = 0
     measure: tuple[str, ...] = ()  # the fields that `tol` applies to
     modes: int = 1
-    judge: Callable[[Trial, Domain], float] | None = None  # a network's estimated error on (a slab of) the domain
+    judge: Callable[[Result, Domain], float] | None = None  # a network's estimated error on (a slab of) the domain
     on_record: Callable[[Mapping[str, Any]], None] = lambda row: None
     history: list[dict[str, Any]] = field(default_factory=list)
     best: Result | None = None  # solvers keep this current, so that an interrupted solve loses nothing

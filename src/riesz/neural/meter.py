@@ -1,0 +1,82 @@
+"""How good a network is, read off the judge or, where there is none, off the network's own convergence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from riesz.neural.gauss_newton import LeastSquares
+from riesz.neural.norms import L2
+from riesz.neural.samplers import Uniform
+from riesz.neural.task import Task
+from riesz.neural.training import Plan, Training
+from riesz.neural.trial import Net, NetworkTrial
+from riesz.numerics.contract import Result, Run
+from riesz.numerics.measures import relative_error
+from riesz.problem import Problem
+from riesz.problem.expr import Derivative
+
+_POINTS = 1024
+_FALL = 3.0  # the residual must fall by this factor before a change bounds the error
+_ROUNDING = 1e-11
+
+
+class Reading(NamedTuple):
+    net: Net
+    error: float  # estimated, with what earlier windows passed on
+    own: float  # the part of it that this net can still mend
+    score: float  # lower is better; it moves even while there is no estimate
+
+
+def result_of(problem: Problem, nets: Sequence[Net], error: float | None = None) -> Result:
+    constants = {name: nets[-1].constant(name) for name in problem.unknown}
+    return Result(NetworkTrial(nets), error if error is not None and np.isfinite(error) else None, constants=constants)
+
+
+class Meter:
+    """Reads successive networks for one task, and keeps the best."""
+
+    def __init__(self, task: Task, run: Run) -> None:
+        self.task, self.run = task, run
+        self.whole = task.domain is task.problem.domain
+        self.best: Reading | None = None
+        self.points = task.domain.sample(_POINTS, np.random.default_rng([run.seed, 1]))
+        self.scales: dict[str, float] = {}
+        self.anchor: tuple[np.ndarray, np.ndarray, float] | None = None
+
+    def read(self, net: Net, step: int, **row: float) -> Reading:
+        """Record the net in the history, and as the run's best if it is."""
+        run, problem = self.run, self.task.problem
+        judged = run.judge(result_of(problem, [net]), self.task.domain) if run.judge else np.inf
+        if run.judge and self.whole:
+            reading = Reading(net, judged, judged, judged)
+        elif run.judge or run.tol or not self.whole:
+            change, residual = self._convergence(net)
+            reading = Reading(net, judged if run.judge else change, min(judged, change), residual)
+        else:
+            reading = Reading(net, np.inf, np.inf, -step)
+        if self.best is None or (reading.own, reading.score) < (self.best.own, self.best.score):
+            self.best = reading
+        if self.whole:
+            kept = self.best if run.tol else reading  # an experiment returns where it ended
+            run.best = result_of(problem, [kept.net], kept.error)
+        known = {"error": reading.error} if np.isfinite(reading.error) else {}
+        run.record(step=step, unknowns=len(net.weights), **row, **known, **({} if self.whole else {"until": net.until}))
+        return reading
+
+    def _convergence(self, net: Net) -> tuple[float, float]:
+        """The distance from the last net whose residual on unseen points was several times larger, and the residual.
+
+        The error shrinks with the residual, so that distance is about the earlier net's error, and above this one's.
+        """
+        unseen = Training(self.task, net, Plan(L2(), Uniform(), LeastSquares(), _POINTS), (self.run.seed, 2))
+        unseen.scales = self.scales
+        residual = float(np.nan_to_num(np.linalg.norm(unseen.loss_on(self.points).rows(net.weights)), nan=np.inf))
+        values = net.derivatives(self.points, [Derivative(name) for name in self.run.measure])
+        constants = np.array([[net.constant(name)] for name in self.task.problem.unknown])
+        if self.anchor and residual > max(self.anchor[2] / _FALL, _ROUNDING):
+            return np.inf, residual
+        earlier, self.anchor = self.anchor, (values, constants, residual)
+        if not earlier:
+            return np.inf, residual
+        return max(relative_error(old, new) for old, new in zip(earlier, (values, constants)) if new.size), residual

@@ -1,0 +1,84 @@
+"""Every term of a task's loss."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sparse
+
+from riesz.geometry.rules import gauss_rule
+from riesz.neural.ansatz import Ansatz
+from riesz.neural.enrichment import integrals
+from riesz.neural.interfaces import jumps, point_balance
+from riesz.neural.loss import Probe, Term
+from riesz.neural.norms import L2, Draw
+from riesz.neural.task import Task
+from riesz.problem.expr import field
+from riesz.problem.regions import Region
+
+MAX_OBSERVATIONS = 10_000  # a draw takes this many of them, at random
+DATA_WEIGHT = 1e-2  # noisy data must not bend the equation: the bias goes with the square of this
+
+
+def terms_for(
+    task: Task, ansatz: Ansatz, periodic: bool, norm: L2, draw: Draw, edge: int, rng: np.random.Generator
+) -> list[Term]:
+    """`edge` is the number of points on one face, and `rng` places them. `periodic` models need no periodic rows."""
+    problem, domain = task.problem, task.domain
+    terms = [norm.equation(task, item, f"equation {i}", draw) for i, item in enumerate(problem.equations)]
+    for i, (item, region) in enumerate(task.conditions.items()):
+        if item not in ansatz.built_in:
+            faces = (
+                min(len(domain.pieces), 6 if domain.dimension <= 3 else 2)
+                if region.on_boundary and not region.pins
+                else 1
+            )
+            points, normals, _ = region.sample(domain, edge * max(faces, 4 if domain.shape else 1), rng)
+            terms.append(norm.condition(task, Probe(item.residual, points, normals), region, f"condition {i}", draw))
+    terms += [Term(label, [probe.averaged()]) for label, probe in task.inherited(2 * edge, rng).items()]
+    for i, item in enumerate(problem.observations):
+        chosen = draw.rng.permutation(len(item.points))[:MAX_OBSERVATIONS]
+        probe = Probe(item.expr, item.points[chosen], target=item.values[chosen])
+        terms.append(Term(f"data {i}", [probe.averaged()], emphasis=DATA_WEIGHT))
+    if not (periodic and ansatz.periodic):
+        terms += _periodicity(task, edge, rng)
+    terms += [*_rough(task, edge, rng), *_integrals(task, draw.count)]
+    return [term for term in terms if len(term.probes[0].points)]
+
+
+def _pointwise_sum(label: str, probes: list[Probe]) -> Term:
+    test = sparse.hstack([sparse.eye_array(len(probes[0].points))] * len(probes), "csr")
+    return Term(label, [probe.averaged() for probe in probes], test)
+
+
+def _total(label: str, probes: list[Probe]) -> Term:
+    return Term(label, probes, np.ones((1, sum(len(probe.points) for probe in probes))))
+
+
+def _periodicity(task: Task, count: int, rng: np.random.Generator) -> Iterator[Term]:
+    domain = task.domain
+    for axis in domain.periodic:
+        low = Region(pins={axis: domain.low[axis]}).sample(domain, count, rng).points
+        high = low + np.diag(domain.extent)[axis]
+        for name, orders in task.problem.orders.items():
+            for leaf in (field(name, [axis] * k) for k in range(orders[axis])):
+                yield _pointwise_sum(f"period {axis} {leaf.value}", [Probe(leaf, high), Probe(leaf, low, weights=-1.0)])
+
+
+def _rough(task: Task, count: int, rng: np.random.Generator) -> Iterator[Term]:
+    """Jumps of the flux, point by point. They bound the part of the weak residual that a grid blurs."""
+    for i, item in enumerate(task.problem.equations):
+        if item.interfaces:
+            for key, jump in jumps(item, task.domain, count, rng).items():
+                yield _pointwise_sum(f"interface {i} {key}", jump.probes)
+        for j, load in enumerate(item.loads):
+            if len(load.levels) > 1:
+                yield _total(f"load {i} {j}", point_balance(item, load, task.domain))
+
+
+def _integrals(task: Task, count: int) -> Iterator[Term]:
+    """Each integral is one more unknown, tied to its quadrature."""
+    for i, integral in enumerate(integrals(task)):
+        points, weights = gauss_rule(task.domain, count)
+        yield _total(f"integral {i}", [Probe(integral.args[0], points, None, weights), Probe(-integral, points[:1])])
+    for i, item in enumerate(task.problem.constraints):
+        yield Term(f"constraint {i}", [Probe(item.residual, task.domain.low[None])])

@@ -1,0 +1,65 @@
+"""Trained networks as one function that JAX can trace and differentiate."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.special
+
+from riesz.errors import ProblemError
+from riesz.neural.models.deep import DeepModel
+from riesz.neural.models.fourier import FourierLayer
+from riesz.neural.trial import Net
+from riesz.problem.expr import Expr, walk
+
+_OPERATIONS: dict[str, Callable[..., Any]] = {
+    "add": lambda *terms: reduce(operator.add, terms),
+    "mul": lambda *factors: reduce(operator.mul, factors),
+    "pow": lambda base, n: base ** (int(n) if isinstance(n, float) and n.is_integer() else n),
+    "positive": lambda level: level > 0,
+    "erf": jax.scipy.special.erf,
+    "erfc": jax.scipy.special.erfc,
+}
+
+
+def traced(nets: Sequence[Net]) -> Callable[[Any], jax.Array]:
+    def fields(point: Any) -> jax.Array:
+        if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+            raise ProblemError("the network's weights cancel beyond float32: call it inside 'with jax.enable_x64():'")
+        point = jnp.asarray(point, float)
+        window = jnp.searchsorted(jnp.array([net.until for net in nets[:-1]], float), point[-1])
+        return jax.lax.switch(window, [lambda point, net=net: _fields(net, point) for net in nets], point)
+
+    return fields
+
+
+def _outputs(net: Net, point: jax.Array) -> jax.Array:
+    model, weights = net.model, net.weights[: net.model.size]
+    if isinstance(model, FourierLayer):
+        phase = model.frequencies @ (point - model.centre)
+        return weights.reshape(model.outputs, -1) @ jnp.stack([jnp.cos(phase), jnp.sin(phase)], 1).ravel()
+    assert isinstance(model, DeepModel)
+    features, offset = model.features, point - model.features.origin
+    waves = (jnp.exp(1j * (features.frequencies @ offset)) @ features.mix).real
+    return model.outputs_of(weights, jnp.concatenate([offset @ features.linear, waves]))
+
+
+def _fields(net: Net, point: jax.Array) -> jax.Array:
+    roots = [expr for leaf, expr in net.ansatz.meaning.items() if leaf.op == "field"]
+    outputs = _outputs(net, point)
+    leaves: dict[str, Callable[[Any], Any]] = {
+        "number": float,
+        "coordinate": lambda axis: point[axis],
+        "field": lambda leaf: outputs[int(leaf.field)],
+        "constant": lambda name: net.weights[net.model.size + int(name)],
+    }
+    known: dict[Expr, Any] = {}
+    for item in walk(*roots):
+        if item.op in leaves:
+            known[item] = leaves[item.op](item.value)
+        else:
+            known[item] = (_OPERATIONS.get(item.op) or getattr(jnp, item.op))(*(known[arg] for arg in item.args))
+    return jnp.stack([known[root] for root in roots])

@@ -1,0 +1,126 @@
+"""The first thing the tuned path tries: a fixed Fourier layer, widened while that pays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from riesz.neural.enrichment import ansatz_for, plane_shape
+from riesz.neural.gauss_newton import LeastSquares
+from riesz.neural.meter import Meter, Reading
+from riesz.neural.models.fourier import FULL_LATTICE, FourierLayer
+from riesz.neural.norms import L2, Dual
+from riesz.neural.samplers import Grid, Spread, Uniform
+from riesz.neural.task import Task
+from riesz.neural.training import Plan, Training, started_at
+from riesz.neural.trial import Net
+from riesz.problem.expr import Derivative
+
+MAX_UNKNOWNS = 5400  # the least-squares table then takes 0.7 GB, or 1.2 GB for a system
+
+
+@dataclass
+class Widening:
+    """One window of time hands its `width` and `aspect` on to the next."""
+
+    norm: L2
+    width: int = 0
+    aspect: np.ndarray | None = None
+    steps: int = 0
+
+    def run(self, task: Task, meter: Meter, goal: float, most: int) -> Reading:
+        """Widen up to `most` unknowns, until the goal is met or out of reach."""
+        dimension, shape = task.domain.dimension, plane_shape(task)
+        corners = bool(shape and any(corner.angle > np.pi for corner in shape.corners))
+        smallest = [32, 64, 128][min(dimension, 3) - 1] if dimension <= FULL_LATTICE else 4 * dimension
+        self.width = max(smallest, self.width // 2)
+        readings: list[Reading] = []
+        while True:
+            started = meter.run.seconds
+            good = meter.best and (meter.best.own < 0.2 or meter.best.score < 1e-3)
+            training = self._solve(task, corners, meter.best.net if meter.best and good else None, meter)
+            readings.append(meter.read(training.net, self.steps, loss=training.loss))
+            assert meter.best
+            size = len(training.net.weights)
+            growth = 2 if size < 700 and dimension <= FULL_LATTICE else 1.5
+            out_of_steps = meter.run.steps is not None and self.steps >= meter.run.steps
+            if (
+                meter.best.own <= goal
+                or out_of_steps
+                or (meter.run.seconds - started) * growth**3 > meter.run.remaining
+            ):
+                return meter.best
+            if shape and not corners and _gain(readings) < 12 and readings[-1].score < 1e-2:
+                corners, readings = True, []  # slow convergence in the plane is most often a corner's doing
+                continue
+            if size * growth > most or _out_of_reach(task, readings, goal, most):
+                return meter.best
+            self.width = int(self.width * growth)
+            self._reshape(task, training.net)
+
+    def _solve(self, task: Task, corners: bool, earlier: Net | None, meter: Meter) -> Training:
+        problem, ansatz = task.problem, ansatz_for(task, corners=corners)
+        layer = FourierLayer.on(task.domain, self.width, ansatz.outputs, self.aspect, ansatz.periodic)
+        net = Net.start(ansatz, layer, np.zeros(layer.size), task.domain)
+        if not problem.linear:
+            start = (
+                task.first_guess if earlier is None else lambda name, at: earlier.derivatives(at, [Derivative(name)])[0]
+            )
+            net = started_at(net, task, start, LeastSquares(1e-9), 1)
+            if earlier is not None and (count := len(problem.unknown)):
+                net.weights[-count:] = earlier.weights[-count:]
+        training = Training(task, net, layer_plan(task, self.norm, net, self.aspect), (meter.run.seed, self.steps))
+        last = np.inf
+        for step in islice(training, 1 if problem.linear else 12 if earlier else 30):
+            self.steps += 1
+            if training.loss > last * (0.5 if earlier or step > 8 else 0.98) or meter.run.remaining < 0:
+                break
+            last = training.loss
+        return training
+
+    def _reshape(self, task: Task, net: Net) -> None:
+        """The residual oscillates fastest along the axes that most need more waves."""
+        domain, layer = task.domain, net.model
+        assert isinstance(layer, FourierLayer)
+        if not 1 < domain.dimension <= FULL_LATTICE:
+            return
+        gauge = Training(task, net, layer_plan(task, L2(), net), 0)
+        points = domain.sample(512, np.random.default_rng(0))
+        here, *beside = (
+            gauge.residual(points + step) for step in np.vstack([0 * domain.extent, np.diag(1e-6 * domain.extent)])
+        )
+        rates = np.abs(beside - here).mean(axis=1) / (domain.extent * layer.spacing) + 1e-300
+        aspect = np.sqrt(rates / rates.max() * (1 if self.aspect is None else self.aspect))
+        self.aspect = np.maximum(aspect / aspect.max(), 1.5 / (np.abs(layer.lattice).max() + 1))
+
+
+def layer_plan(task: Task, norm: L2, net: Net, aspect: np.ndarray | None = None) -> Plan:
+    """Enough points that no combination of the waves is small at all of them and large between."""
+    width = len(net.weights) // len(task.problem.fields)
+    if isinstance(norm, Dual):
+        return Plan(norm, Grid(), LeastSquares(), 5 * width, aspect=aspect)
+    sampler = Spread() if task.domain.dimension <= FULL_LATTICE else Uniform()
+    return Plan(norm, sampler, LeastSquares(), (3 if type(norm) is L2 else 2) * width + 64, aspect=aspect)
+
+
+def _gain(readings: list[Reading]) -> float:
+    """By how much the last doubling of the width cut the score."""
+    if len(readings) < 2:
+        return np.inf
+    earlier, later = readings[-2:]
+    return (earlier.score / (later.score or 1e-300)) ** (
+        1 / np.log2(len(later.net.weights) / len(earlier.net.weights) + 0.01)
+    )
+
+
+def _out_of_reach(task: Task, readings: list[Reading], goal: float, most: int) -> bool:
+    """Whether even a quickening rate would miss the goal. A linear problem may show no gain until it is resolved."""
+    size, score = len(readings[-1].net.weights), min(reading.score for reading in readings)
+    if size < (1000 if task.problem.linear else 500) and task.domain.dimension <= FULL_LATTICE:
+        return False
+    if task.problem.linear and score > 0.05 and task.domain.dimension <= 3:
+        return False
+    gain = max(_gain(readings), _gain(readings[:-1]) if task.problem.linear else 0)
+    return bool(np.log(score / goal) > 2 * np.log2(most / size) * np.log(max(gain, 1)))
