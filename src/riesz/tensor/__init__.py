@@ -7,11 +7,12 @@ from riesz.problem import Problem
 from riesz.tensor.cells import cells_of
 from riesz.tensor.method import Tensor
 from riesz.tensor.network import HiddenLayer, Network
+from riesz.tensor.routing import is_soonest
 from riesz.tensor.separated import Separated, lines_from
 from riesz.tensor.smoothing import Smoothed
 from riesz.tensor.tnn import TensorNetwork
 
-__all__ = ["PRESETS", "Smoothed", "Tensor", "TensorNetwork", "restore"]
+__all__ = ["PRESETS", "Smoothed", "Tensor", "TensorNetwork", "is_soonest", "restore"]
 
 PRESETS: dict[str, Method] = {"tensor": Tensor(), "tnn": TensorNetwork()}
 

@@ -21,12 +21,26 @@ class Cross:
 
     def __init__(self, expr: Expr, grid: Grid, faces: np.ndarray | None, rng: np.random.Generator) -> None:
         self.expr, self.grid, self.faces, self.rng = expr, grid, faces, rng
-        self.sizes = [len(points) for points in grid.points]
         # Row j of pivots[k] is a whole index, of which only the part on one side of bond k counts.
-        self.pivots = [np.zeros((0, len(self.sizes)), int)] * (len(self.sizes) + 1)
-        self.forward = True
-        self.max_rank = min(MAX_RANK, int(np.sqrt(_MAX_ENTRIES / max(sum(self.sizes), 10 * max(self.sizes)))))
-        self.exhausted = False
+        self.pivots = [np.zeros((0, len(grid.lines)), int)] * (len(grid.lines) + 1)
+        self.forward, self.exhausted = True, False
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(points) for points in self.grid.points]
+
+    @property
+    def max_rank(self) -> int:
+        return min(MAX_RANK, int(np.sqrt(_MAX_ENTRIES / max(sum(self.sizes), 10 * max(self.sizes)))))
+
+    def move_to(self, grid: Grid) -> None:
+        """Keep the pivots, each at the nearest node of the new grid."""
+        nearest = [
+            np.r_[np.abs(old.nodes[:, None] - new.nodes).argmin(axis=1), new.size, new.size + 1]
+            for old, new in zip(self.grid.lines, grid.lines)
+        ]
+        self.pivots = [np.column_stack([table[i] for table, i in zip(nearest, rows.T)]) for rows in self.pivots]
+        self.grid = grid
 
     def fit(self, tolerance: float, floor: float, keep_time: Callable[[], None]) -> Train:
         """Aim for a root mean square error of `tolerance` times the norm, or of `floor`. The caller checks it."""
@@ -85,8 +99,6 @@ class Cross:
 
     def _sweep(self, cut: float, worst: np.ndarray) -> Train:
         """One pass along the axes, which replaces the pivots ahead of it by pivots behind it."""
-        from scipy.linalg import qr  # slow to import, and most data factor without it
-
         dimension = len(self.sizes)
         order = list(range(dimension))[:: 1 if self.forward else -1]
         spare = self._draw(MAX_RANK)
@@ -109,7 +121,7 @@ class Cross:
                 break
             roots = np.tile(self.grid.roots[axis], len(behind))[:, None]
             basis = trains.truncated(trains.unfolded(block) * roots, cut)[0][:, : self.max_rank]
-            rows = qr(basis.T, mode="r", pivoting=True, check_finite=False)[1][: basis.shape[1]]
+            rows = _spanning_rows(basis)
             basis = basis / roots
             cores.append(np.linalg.solve(basis[rows].T, basis.T).T.reshape(len(behind), size, -1))
             behind = behind[rows // size]
@@ -117,6 +129,18 @@ class Cross:
             self.pivots[bond] = behind
         self.forward = not self.forward
         return trains.mirrored(cores) if self.forward else cores
+
+
+def _spanning_rows(basis: np.ndarray) -> np.ndarray:
+    """One row for each column, each the farthest from the span of those before: QR with pivots."""
+    count = basis.shape[1]
+    lengths, chosen, rows = (basis**2).sum(axis=1), np.zeros((count, count)), np.zeros(count, int)
+    for j in range(count):
+        rows[j] = lengths.argmax()
+        direction = basis[rows[j]] - chosen @ basis[rows[j]] @ chosen
+        chosen[j] = direction / np.linalg.norm(direction)
+        lengths -= (basis @ chosen[j]) ** 2
+    return rows
 
 
 def _sum(arrays: list[np.ndarray]) -> np.ndarray:

@@ -21,6 +21,9 @@ def fitted_network(fit: Fit, tolerance: float, in_time: Callable[[], bool], rng:
     assert fit.coupled is not None
     grid, faces = fit.grid, fit.datum.faces
     mask = grid.mask(None if faces is None else 1.0 * (faces != 0))
+    # A trace of weight off the faces keeps the network bounded there.
+    everywhere = trains.outer(map(np.ones_like, grid.roots))
+    weight = everywhere if faces is None else trains.stacked([mask, trains.scaled(everywhere, 1e-10)])
     parts = []
     for line, points, normals, roots in zip(grid.lines, grid.points, grid.normals, grid.roots):
         # A face enters as an input beyond the interval, since boundary data may jump from one face to the next.
@@ -32,7 +35,7 @@ def fitted_network(fit: Fit, tolerance: float, in_time: Callable[[], bool], rng:
     size = trains.norm(target)
     if not size:
         return None
-    training = Training(trains.diagonal(mask), trains.scaled(target, 1 / size), parts, rng)
+    training = Training(trains.diagonal(weight), trains.scaled(target, 1 / size), parts, rng)
     goal = (tolerance * trains.norm(grid.weighted(fit.train)) / size) ** 2
     while training.rank < MAX_RANK and goal > 1e-13:  # the energy shows the squared error only down to roundoff
         training.add_terms(MAX_RANK)

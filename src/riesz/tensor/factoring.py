@@ -58,7 +58,8 @@ class Factoring:
         }
 
     def _by_axis(self, op: str, operands: Iterable[Expr]) -> tuple[list[tuple[int, Expr]], list[Expr]]:
-        single, several = defaultdict(list), []
+        single: dict[int, list[Expr]] = defaultdict(list)
+        several: list[Expr] = []
         for operand in operands:
             axes = self._axes[operand]
             (several if len(axes) > 1 else single[min(axes, default=0)]).append(operand)

@@ -16,6 +16,8 @@ from riesz.tensor import trains
 from riesz.tensor.lines import Line
 from riesz.tensor.trains import Train
 
+PerAxis = Sequence[Any] | np.ndarray
+
 
 class Grid:
     def __init__(self, lines: Sequence[Line]) -> None:
@@ -50,7 +52,7 @@ class Grid:
         ]
 
 
-def broadcast(roots: Sequence[Expr], points: Sequence[Any], normals: Sequence[Any]) -> list[Any]:
+def broadcast(roots: Sequence[Expr], points: PerAxis, normals: PerAxis) -> list[Any]:
     """Evaluate with an array for each axis. Nodes stay as small as the arrays that they depend on."""
     steps = walk(*roots)
     last_use = {arg: item for item in steps for arg in item.args}
@@ -84,7 +86,7 @@ def _combine(operation: Any, operands: list[Any]) -> Any:
     return reduce(operation, sorted(by_shape.values(), key=np.size))
 
 
-def _call(item: Expr, points: Sequence[Any]) -> np.ndarray:
+def _call(item: Expr, points: PerAxis) -> np.ndarray:
     function, along = item.value
     columns = np.broadcast_arrays(0.0, *(points[axis] for axis in function.axes))
     table = np.zeros((columns[0].size, len(points)))

@@ -6,26 +6,26 @@ derivatives of the test and trial functions meet there. Rounding that finds the 
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
-from riesz.errors import UnsuitedError
+from riesz.errors import IllPosedError, UnsuitedError
 from riesz.geometry import Domain
 from riesz.problem.expr import ZERO, Expr, coordinate, node, normal, rewrite, substitute
 from riesz.tensor import trains
 from riesz.tensor.cells import Side
-from riesz.tensor.data import Datum, Fits
+from riesz.tensor.data import Datum
 from riesz.tensor.factoring import split_scale
+from riesz.tensor.fits import Fits
 from riesz.tensor.forms import Form
+from riesz.tensor.galerkin import Kind, galerkin_axis
 from riesz.tensor.grids import broadcast
-from riesz.tensor.lines import Line, transfer
+from riesz.tensor.lines import Line
 from riesz.tensor.systems import System
 from riesz.tensor.trains import Train
 
 MAX_OPERATOR_RANK = 100
-# The kinds of entry in a symbol. The first four are 2 * (order of the test function) + (order of the trial function).
-_PLAIN, _TRIAL, _TEST, _BOTH, _NITSCHE, _REACTION = _KINDS = range(6)
 
 
 class LocalModel:
@@ -35,6 +35,7 @@ class LocalModel:
         ((self.cell, conditions),) = form.conditions.items()
         self.domain, self.mean, dimension = domain, form.mean, domain.dimension
         self.dirichlet = {side for side, condition in conditions.items() if condition.is_dirichlet}
+        self.anchored = bool(self.dirichlet)
         points = self.cell.sample([], 256, rng)[0].T
 
         # Inside: for each coefficient, its multiples and the axes along which the test and trial functions vary.
@@ -73,8 +74,19 @@ class LocalModel:
         self.symmetric = all(test == trial for uses in inside.values() for _, test, trial in uses) and not any(
             key is not None for key in self.along.values()
         )
+        self._check_penalties(penalised, rng)
         self._judge_uniqueness(form, points, rng)
         self.fits = [Fits(self.cell, [*self.inside, *self.penalties, *self.along, *self.loads], tolerance, rng)]
+
+    def _check_penalties(self, penalised: dict[Side, Expr], rng: np.random.Generator) -> None:
+        """The penalty is in proportion to the diffusion, so where that vanishes the given values would be ignored."""
+        for (axis, end), expr in penalised.items():
+            if expr.op != "number":
+                on_face, inside = (self.cell.sample(sides, 8, rng) for sides in ([(axis, end)], []))
+                there, within = (np.median(broadcast([expr], at.T, normals.T)[0]) for at, normals in (on_face, inside))
+                if not 1e-10 * within < there < np.inf:
+                    face = f"{self.domain.names[axis]} = {self.cell.ends(axis)[end]:g}"
+                    raise UnsuitedError(f"the tensor methods need a positive diffusion on {face}, where u is given")
 
     def _judge_uniqueness(self, form: Form, points: np.ndarray, rng: np.random.Generator) -> None:
         zeroth = [broadcast([form.reaction.get(None, ZERO)], points, ())[0]]
@@ -82,9 +94,9 @@ class LocalModel:
             on_faces, normals = datum.sample(self.cell, 4 * len(points) + 64, rng)
             zeroth.append(broadcast([datum.expr], on_faces.T, normals.T)[0] * datum.scales(normals))
         carried = any(None in terms for terms in form.flux.values())
-        floating = not (self.dirichlet or any(np.any(values) for values in zeroth))
+        floating = not (self.anchored or any(np.any(values) for values in zeroth))
         if floating and self.mean is None and not carried:
-            raise UnsuitedError(
+            raise IllPosedError(
                 "with only flux conditions, u is free up to a constant and exists only for compatible data. "
                 "Add 'integral(u) = 0', or give u on one face"
             )
@@ -109,7 +121,7 @@ class LocalModel:
     def system(self, lines: Sequence[Line]) -> System:
         fits = self.fits[0]
         axes = [
-            _axis(
+            galerkin_axis(
                 line,
                 data,
                 k in self.domain.periodic,
@@ -138,15 +150,15 @@ class LocalModel:
                 for core, factor in zip(train, factors)
             ]
 
-        plain = np.tile(np.eye(len(_KINDS))[_PLAIN], (len(extent), 1))
+        plain = np.tile(np.eye(len(Kind))[Kind.PLAIN], (len(extent), 1))
 
         def marked(test: int | None, trial: int | None) -> np.ndarray:
             kinds, units = np.zeros(len(extent), int), np.ones(len(extent))
-            for axis, kind in ((test, _TEST), (trial, _TRIAL)):
+            for axis, kind in ((test, Kind.TEST), (trial, Kind.TRIAL)):
                 if axis is not None:
                     kinds[axis] += kind
                     units[axis] /= extent[axis]
-            return np.eye(len(_KINDS))[kinds] * units[:, None]
+            return np.eye(len(Kind))[kinds] * units[:, None]
 
         def on_faces(datum: Datum, power: int) -> Train:
             train = fits.grid.weighted(fits[datum])
@@ -166,7 +178,7 @@ class LocalModel:
                 elif varied:
                     marks[varied[0]] += scale * marked(test, trial)[varied[0]]
                 else:
-                    marks[0, _REACTION] += scale
+                    marks[0, Kind.REACTION] += scale
             if marks.any():
                 once.append(trains.one_marked(placed(train, plain), placed(train, marks)))
         for datum, key in self.along.items():
@@ -174,13 +186,13 @@ class LocalModel:
         for datum in self.penalties:
             once.append(placed(on_faces(datum, 2), plain))
             for core in once[-1]:
-                by_kind = core.reshape(len(core), len(_KINDS), -1, core.shape[2])
-                by_kind[:, [_PLAIN, _NITSCHE], -2:] = by_kind[:, [_NITSCHE, _PLAIN], -2:]
+                by_kind = core.reshape(len(core), len(Kind), -1, core.shape[2])
+                by_kind[:, [Kind.PLAIN, Kind.NITSCHE], -2:] = by_kind[:, [Kind.NITSCHE, Kind.PLAIN], -2:]
         symbol = trains.stacked([trains.rounded(trains.total(parts), 1e-13) for parts in (once, twice) if parts])
         if trains.rank(symbol) > MAX_OPERATOR_RANK:
             raise UnsuitedError(f"the rank of the coefficients is too high: the operator's is over {MAX_OPERATOR_RANK}")
         return [
-            core.reshape(len(core), len(_KINDS), -1, core.shape[2]) / root[:, None]
+            core.reshape(len(core), len(Kind), -1, core.shape[2]) / root[:, None]
             for core, root in zip(symbol, fits.grid.roots)
         ]
 
@@ -196,54 +208,3 @@ def _from_inside(expr: Expr, domain: Domain) -> Expr:
     """A coefficient's limit on the boundary, even if one of its switches lies exactly there."""
     inward = {coordinate(k): coordinate(k) - 1e-11 * float(size) * normal(k) for k, size in enumerate(domain.extent)}
     return rewrite(expr, lambda e: node("positive", substitute(e.args[0], inward)) if e.op == "positive" else e)
-
-
-class _Axis:
-    """One axis's continuous basis and the integrals of its products against the data's nodes."""
-
-    def __init__(self, line: Line, data: Line, periodic: bool, parameter: bool, dirichlet: tuple[bool, bool]) -> None:
-        self.basis = np.eye(line.size) if parameter else _continuous(line, periodic)
-        rule = line.joined(data).raised(1, 1.5)
-        self._inside = [line.values(rule.nodes, order) @ self.basis * line.length**order for order in (0, 1)]
-        self._weights = data.interpolation(rule.nodes) * rule.weights[:, None] / line.length
-        ends = np.array([line.breaks[0], line.breaks[-1]])
-        self._ends = value, slope = [line.values(ends, order) @ self.basis * line.length**order for order in (0, 1)]
-        widths = np.diff(line.breaks)[[0, -1]] / line.length
-        penalty = 4 * np.array(line.counts)[[0, -1]] ** 2 / widths
-        self._outward = slope * [[-1], [1]]
-        self._nitsche = penalty[:, None] * value - self._outward
-        faces = np.where(np.array(dirichlet)[:, None], self._nitsche / line.length, value) / line.length
-        self.load = np.hstack([self.basis.T @ transfer(data, line) @ data.analysis, faces.T])
-
-    def operator(self, symbol: np.ndarray) -> np.ndarray:
-        """From a core of shape (rank, kind, entry, next rank)."""
-        symbol = symbol.transpose(1, 0, 3, 2)
-        pairs = [
-            (self._nitsche, self._ends[0], symbol[_NITSCHE, ..., -2:]),
-            (self._ends[0], -self._outward, symbol[_NITSCHE, ..., -2:]),
-        ]
-        for kind in (_PLAIN, _TRIAL, _TEST, _BOTH, _REACTION):
-            test, trial = (0, 0) if kind == _REACTION else divmod(kind, 2)
-            pairs.append((self._inside[test], self._inside[trial], symbol[kind, ..., :-2] @ self._weights.T))
-            pairs.append((self._ends[test], self._ends[trial], symbol[kind, ..., -2:]))
-        core = sum(test.T @ (weights[..., None] * trial) for test, trial, weights in pairs if weights.any())
-        return np.moveaxis(core, 1, -1)
-
-
-_axis = lru_cache(maxsize=16)(_Axis)
-
-
-def _continuous(line: Line, periodic: bool) -> np.ndarray:
-    """An orthonormal basis of the continuous functions on a line, from the smoothest to the roughest."""
-    panels = list(line.panels())
-    joins = list(zip(range(len(panels)), [*range(1, len(panels)), *[0] * periodic]))
-    if not joins:
-        return np.eye(line.size)
-    jumps = np.zeros((len(joins), line.size))
-    for row, (before, after) in zip(jumps, joins):
-        row[panels[before][2]] += line.on_panel(before, np.array([panels[before][1]]))[0]
-        row[panels[after][2]] -= line.on_panel(after, np.array([panels[after][0]]))[0]
-    basis = np.linalg.qr(jumps.T, mode="complete")[0][:, len(joins) :]
-    # Sorted by slope, the large entries of the stiffness matrix stay away from the smooth functions.
-    slopes = np.sqrt(line.weights)[:, None] * line.values(line.nodes, 1) @ basis
-    return basis @ np.linalg.svd(slopes, full_matrices=False)[2][::-1].T

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riesz.errors import ConvergenceError
+from riesz.errors import ConvergenceError, IllPosedError
 from riesz.numerics.contract import Result, Run
 from riesz.problem import Problem
 from riesz.problem.expr import Derivative
 from riesz.tensor import trains
 from riesz.tensor.lines import Line, transfer
 from riesz.tensor.local import LocalModel
-from riesz.tensor.models import bound_terms, check_settings, fit_errors, model_of, one_thread
+from riesz.tensor.models import bound_terms, check_settings, fit_data, fit_errors, model_of, one_thread
 from riesz.tensor.nonlocal_model import NonlocalModel
 from riesz.tensor.separated import Separated
 from riesz.tensor.sweeps import sweeps
@@ -63,8 +63,7 @@ class Refinement:
         previous: Separated | None = None
         gaps: list[float] = []
         while True:
-            for fits in model.fits:
-                fits.tighten(accuracy / 2, acceptable=max(self.tolerance / 2, 10 * _FINEST), keep_time=self._keep_time)
+            fit_data(model, accuracy / 2, max(self.tolerance / 2, 10 * _FINEST), self._keep_time)
             system = model.system(lines)
             if isinstance(model, NonlocalModel):
                 system = model.pinned_outside(system)
@@ -73,19 +72,30 @@ class Refinement:
             gap = error = None
             if previous:
                 gaps.append(gap := trial.distance(previous))
-                error = gap * _remainder(gaps, accuracy) + unsettled + accuracy / 2 + sum(fit_errors(model).values())
+                error = (
+                    _discretisation_error(gaps, accuracy) + unsettled + accuracy / 2 + sum(fit_errors(model).values())
+                )
             rank = trains.rank(trial.train)
             details = {"rank": rank, "functions per coordinate": max(line.size for line in lines)}
             result = Result(trial, error, details=details | bound_terms(model, gap, unsettled))
             run.record(error=error, unknowns=_entries(trial.train), rank=rank, sweeps=self.passes)
             if error is not None and error <= self.tolerance:
-                return replace(result, failure=self._not_unique(trial))
+                run.best = result
+                self._check_compatibility(trial)
+                self._check_resonance(trial)
+                return result
             if run.best is None or run.best.error is None or error is None or error <= run.best.error:
                 run.best = result
-            accuracy = max(accuracy / (2 if previous else 4), _FINEST)
+            # If the gap hardly falls, the problem is amplifying the errors that `accuracy` allows.
+            stuck = len(gaps) > 1 and gaps[-1] > gaps[-2] / 2
+            accuracy = max(accuracy / (16 if stuck else 2 if previous else 4), _FINEST)
             previous, lines = trial, _refined(trial, accuracy)
             if failure := self._obstacle(trial, lines, gaps):
+                if not self._spent():
+                    self._check_resonance(trial)
                 return replace(run.best, failure=failure)
+            for fits in model.fits:
+                fits.refine_grid()
 
     def _solve(self, system: System, previous: Separated | None, accuracy: float) -> tuple[Train, float]:
         """The solution, and an estimate of its distance from the exact solution of the system."""
@@ -101,7 +111,9 @@ class Refinement:
             settled = len(changes) > 1 and change <= accuracy
             if settled or stalled or self._spent() or _entries(train) > MAX_ENTRIES:
                 break
-        return train, changes[-1] * _remainder(changes, accuracy / 3)
+        if self.model.definite and not self.model.anchored:
+            train = system.balanced(train)
+        return train, change * (_remainder(changes, accuracy / 3) if settled or stalled else 10)
 
     def _keep_time(self) -> None:
         if self.run.remaining <= 0 and self.run.best is None:
@@ -115,24 +127,25 @@ class Refinement:
         if self._spent():
             return "the time limit was reached" if self.run.remaining <= 0 else "the steps ran out"
         if trains.rank(trial.train) >= self.max_rank or _entries(trial.train) > MAX_ENTRIES / 2:
-            return f"the solution's rank is too high: it reached {trains.rank(trial.train)}"
+            return f"the solution's rank is too high: it needs more than {min(self.max_rank, trains.rank(trial.train))}"
         if max(line.size for line in lines) > MAX_FUNCTIONS:
             return f"the solution is too rough: it needs more than {MAX_FUNCTIONS} functions along one coordinate"
         if len(gaps) > 4 and min(gaps[-3:]) > min(gaps[:-3]) / 2:
-            return "refinement stopped helping: the problem is singular or at a resonance, or tol is below roundoff"
+            return "refinement stopped helping: tol is below the roundoff of this problem, or it is nearly singular"
         return None
 
-    def _not_unique(self, trial: Separated) -> str | None:
-        """Why a solution that has converged is not the one solution of the problem."""
+    def _check_compatibility(self, trial: Separated) -> None:
+        """An integral constraint joins the operator as a spring, and compatible data leave it slack."""
         model = self.model
-        if not isinstance(model, LocalModel):
-            return None
-        if model.mean is not None:
+        if isinstance(model, LocalModel) and model.mean is not None:
             mean = trial.integral(Derivative("u")) / model.domain.extent.prod()
             if abs(mean - model.mean) > self.tolerance * trains.norm(trial.train):
-                return "there is no solution: the source, the boundary flux and the integral are not compatible"
-        if model.definite:
-            return None
+                raise IllPosedError("there is no solution: the source, the fluxes and the integral are not compatible")
+
+    def _check_resonance(self, trial: Separated) -> None:
+        model = self.model
+        if model.definite or not isinstance(model, LocalModel):
+            return
         # At a resonance the response to a random smooth load is huge, even if the problem's own load does not show it.
         system = model.system([line.raised(12) for line in trial.lines])
         shapes = [self.rng.standard_normal(len(b.T)) / np.arange(1, len(b.T) + 1) for b in system.bases]
@@ -140,15 +153,16 @@ class Refinement:
         probe = replace(system, load=trains.outer(shapes))
         responses = sweeps(probe, _start(probe, None), 1e-2, 8, self.rng)
         gain = max(trains.norm(next(responses)[0]) for _ in range(5)) * model.stiffness / trains.norm(probe.load)
-        return None if gain < 1e7 else "the problem is singular, or at a resonance, so its solution is not unique"
+        if not gain < 1e8:
+            raise IllPosedError("the problem is singular, or at a resonance, so it has no solution or many")
 
 
 def _start(system: System, previous: Separated | None) -> Train:
-    """The last level's solution, or else a constant."""
-    lines = previous.lines if previous else [Line.between(line.breaks[0], line.breaks[-1], 1) for line in system.lines]
-    train = previous.train if previous else [np.ones((1, 1, 1))] * len(lines)
-    moves = [onto @ transfer(old, new) for onto, old, new in zip(system.projections(), lines, system.lines)]
-    return trains.mapped(train if previous else trains.scaled(train, 0.0), moves)
+    """The last level's solution, or else zero times a constant, whose other factors start the frames."""
+    if not previous:
+        return trains.scaled(system.constant(), 0.0)
+    moves = [onto @ transfer(old, new) for onto, old, new in zip(system.projections(), previous.lines, system.lines)]
+    return trains.mapped(previous.train, moves)
 
 
 def _refined(trial: Separated, accuracy: float) -> list[Line]:
@@ -161,6 +175,12 @@ def _refined(trial: Separated, accuracy: float) -> list[Line]:
 
 def _entries(train: Train) -> int:
     return sum(core.size for core in train)
+
+
+def _discretisation_error(gaps: list[float], accuracy: float) -> float:
+    """From the distances between successive levels. A sudden fall after a slow one may be chance, and counts less."""
+    expected = gaps[-2] * min(1.0, gaps[-2] / (gaps[-3] or 1)) if len(gaps) > 2 else 0.0
+    return max(gaps[-1] * _remainder(gaps, accuracy), expected / 10)
 
 
 def _remainder(steps: list[float], noise: float) -> float:

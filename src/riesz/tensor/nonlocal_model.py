@@ -18,7 +18,8 @@ from riesz.geometry import Domain
 from riesz.problem.expr import ZERO
 from riesz.tensor import trains
 from riesz.tensor.cells import Cell, Side
-from riesz.tensor.data import Datum, Fits
+from riesz.tensor.data import Datum
+from riesz.tensor.fits import Fits
 from riesz.tensor.forms import Condition, Form
 from riesz.tensor.kernel import REACH, convolved, graded_breaks, kernel, mass, outer_rule, penalty
 from riesz.tensor.lines import Line
@@ -48,7 +49,8 @@ class NonlocalModel:
             cell: {side for side, condition in conditions.items() if condition.is_dirichlet}
             for cell, conditions in form.conditions.items()
         }
-        if not (self.reaction or any(self.dirichlet.values())):
+        self.anchored = any(self.dirichlet.values())
+        if not (self.reaction or self.anchored):
             raise UnsuitedError(f"{_MODELS}. With only flux conditions, c must be positive")
         self.loads = [
             [Datum("source", form.source), *boundary_data(cell, conditions, self.diffusion)]
@@ -102,7 +104,7 @@ class NonlocalModel:
             core[0, ..., 0], core[1, ..., 1], core[2, ..., 2] = pair.kernel, pair.mass, pair.mass
             core[0, ..., 1] = self.diffusion * (pair.mass - pair.kernel) / self.delta**2
             core[2, ..., 1] = self.diffusion * pair.penalty
-            cores.append(core if any(self.dirichlet.values()) else core[:2, ..., :2])
+            cores.append(core if self.anchored else core[:2, ..., :2])
         rank = len(cores[0])
         cores[0] = trains.absorb(np.array([[1.0, 0, 1]])[:, :rank], cores[0])
         cores[-1] = cores[-1] @ np.array([[self.reaction], [1], [0]])[:rank]

@@ -8,7 +8,7 @@ from riesz.errors import ProblemError
 from riesz.problem.expr import Derivative
 from riesz.tensor import trains
 from riesz.tensor.cells import Cell
-from riesz.tensor.data import Fits
+from riesz.tensor.fits import Fits
 from riesz.tensor.forms import Form, read_form
 from riesz.tensor.kernel import convolved, kernel, mass, outer_rule
 from riesz.tensor.lines import Line
@@ -71,7 +71,7 @@ class Smoothed:
         if not data:
             return correction
         fits = Fits(cell, data, self._tolerance, np.random.default_rng(0))
-        fits.tighten(self._tolerance, acceptable=1e-3, keep_time=lambda: None)
+        fits.tighten(self._tolerance, acceptable=1e-3)
         train = trains.stacked([fits[datum] for datum in data])
         rows = [np.pad(self._blur(line, x), ((0, 0), (0, 2))) for line, x in zip(fits.grid.lines, points.T)]
         before = trains.partial_products(train, rows)

@@ -98,7 +98,7 @@ class _Solve:
                 if spent:
                     return result
             elif error is not None and error <= run.tol:
-                return replace(result, failure=judge.failure if "solution" in (judge.failure or "") else None)
+                return result
             elif failure := self._obstacle(network, errors, spent):
                 return replace(run.best, failure=failure)
         raise AssertionError("training has no last step")
@@ -110,7 +110,7 @@ class _Solve:
             return f"the network could not be checked, since for its judge {self.judge.failure}"
         rank = network.outputs[0].shape[1]
         if rank >= self._max_rank and len(errors) > 10 and min(errors[-8:]) > 0.9 * min(errors[:-8]):
-            return f"training stalled with {rank} terms; raise max_rank, or use method 'tensor'"
+            return f"training stalled at rank {rank}; method 'tensor' reaches tighter tolerances"
         return None
 
     @property
@@ -152,8 +152,7 @@ class _Solve:
                 )
                 if self.run.tol and self.refitted and stalled:  # the solution may be too sensitive for those fits
                     while self.refitted:
-                        fit = self.refitted.pop()
-                        fit.use(fit.coupled)
+                        self.refitted.pop().use()
                     break
 
     def _set_up(self, lines: Sequence[Line], network: Network | None) -> tuple[System, Training]:

@@ -1,6 +1,7 @@
 """Tensor trains: lists of cores of shape (rank, size, next rank), whose matrix product is the entry."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def unfolded(core: np.ndarray) -> np.ndarray:
 
 def centres(train: Train) -> Iterator[np.ndarray]:
     """Each core in turn, in the gauge where all the others are orthonormal."""
-    carried = np.ones((1, 1))
+    carried: Any = np.ones((1, 1))
     for core in _right_orthogonal(train):
         core = absorb(carried, core)
         yield core
@@ -105,9 +106,16 @@ def _right_orthogonal(train: Train) -> Train:
     return mirrored(cores)
 
 
+def inner(first: Train, second: Train) -> float:
+    carried = np.ones((1, 1))
+    for a, b in zip(first, second):
+        carried = unfolded(a).T @ unfolded(absorb(carried, b))
+    return float(carried[0, 0])
+
+
 def norm(train: Train) -> float:
     """By QR, since the inner product of a difference with itself loses half the digits."""
-    carried = np.ones((1, 1))
+    carried: Any = np.ones((1, 1))
     for core in train:
         carried = np.linalg.qr(unfolded(absorb(carried, core)), mode="r")
     return float(abs(carried[0, 0]))
