@@ -5,9 +5,10 @@ from typing import Any
 
 # Each name is imported on first use, so that `riesz --help` and a spectral solve never load JAX.
 _HOMES = {
-    "errors": ["ConvergenceError", "ProblemError"],
+    "errors": ["ConvergenceError", "IllPosedError", "ProblemError"],
     "examples": ["example"],
     "problem": ["Problem"],
+    "spectral": ["Spectral"],
     "solving": ["solve"],
     "solving.fit": ["fit"],
     "tensor": ["Smoothed", "Tensor", "TensorNetwork"],
@@ -21,6 +22,10 @@ _HOMES = {
     "neural.optimisers": ["Adam", "LBFGS"],
     "neural.samplers": ["Bandit", "Grid", "RAD", "Spread", "Stratified", "Uniform"],
     "solution": ["Solution", "load"],
+    "studies.baselines": ["baseline"],
+    "studies.references": ["allen_cahn_reference", "burgers_reference"],
+    "studies.running": ["compare", "study"],
+    "studies.sweeping": ["sweep"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -1,0 +1,1 @@
+"""Fair comparisons: baselines, references, studies over paired seeds, and sweeps."""
