@@ -1,0 +1,29 @@
+"""The error of a solution, from a second one whose degrees are all two higher."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from riesz.numerics.measures import field_sizes
+from riesz.spectral.system import System
+
+NOISE = 3e-14  # a residual this small, in the units of the fields, is rounding
+STALLED = 0.9
+
+
+def residuals(system: System, x: np.ndarray, noise: float = NOISE) -> np.ndarray:
+    """Each cell's residual, less what rounding accounts for."""
+    size = np.sqrt((system.space.squares(x) / system.scales**2).max(axis=1))
+    return np.maximum(system.by_cell(system.residual(x)) - noise * np.maximum(size, 0.1 * size.max()), 0)
+
+
+def yardsticks(norms: np.ndarray, distances: np.ndarray, natural: np.ndarray, tol: float) -> np.ndarray:
+    """What each field's error is relative to: its norm, unless it is negligible and cannot be told from zero."""
+    natural = natural * (norms / natural).max()
+    zero = (norms < 3 * distances + 1e-13 * natural) & (norms < tol * natural)
+    return np.where(zero, natural, field_sizes(norms))
+
+
+def extrapolated(distance: float, coarse: float, fine: float) -> float:
+    """The error, if it falls from one degree to the next as the residual does, from `coarse` to `fine`."""
+    return distance / (1 - np.clip(fine / coarse if coarse else 0.5, 0.2, 0.99))

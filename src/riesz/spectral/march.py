@@ -1,0 +1,247 @@
+"""Solve an evolution problem slab by slab, beside a second march of higher degree that measures its error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riesz.numerics.contract import Result
+from riesz.numerics.measures import field_sizes
+from riesz.problem import Problem
+from riesz.problem.expr import Derivative
+from riesz.spectral import diagnosis
+from riesz.spectral.audit import overlooked
+from riesz.spectral.cells import Patch
+from riesz.spectral.continuation import State, starts
+from riesz.spectral.estimate import extrapolated, residuals, yardsticks
+from riesz.spectral.limits import SMALLEST, Exhausted
+from riesz.spectral.newton import settle
+from riesz.spectral.piecewise import Piece, Piecewise
+from riesz.spectral.refine import coarsened, raised, refined, spectra, toward_outflow
+from riesz.spectral.space import Sampler
+from riesz.spectral.statements import Past
+from riesz.spectral.system import System
+from riesz.spectral.task import Task
+
+
+def direction(problem: Problem) -> int:
+    """1 or -1 if all conditions in time lie at its beginning or at its end, and 0 if the problem cannot be marched."""
+    domain, time = problem.domain, problem.domain.time
+    if time is None or time in domain.periodic or not any(orders[time] for orders in problem.orders.values()):
+        return 0
+    places = {item.region.pins[time] for item in problem.conditions if item.region and time in item.region.pins}
+    return 1 if places == {domain.low[time]} else -1 if places == {domain.high[time]} else 0
+
+
+def march(task: Task, start: Sampler | None) -> Result:
+    """March again with a tighter local tolerance until the estimate is met."""
+    local, last = task.tol, np.inf
+    while True:
+        result = March(task, direction(task.problem), local, start).run()
+        error = result.error if result.error is not None else np.inf
+        if error < last:
+            task.run.best = result
+        if error <= task.tol or task.run.tol is None:
+            return result
+        if local < 1e-15 or (local < 1e-11 and error > last / 2):
+            raise Exhausted("rounding errors keep the error from falling further: the solution is sensitive to them")
+        local, last = local * float(np.clip(0.15 * task.tol / error, 1e-5, 0.1)), min(error, last)
+
+
+@dataclass
+class March:
+    task: Task
+    direction: int
+    local: float  # the error allowed in one slab
+    start: Sampler | None
+
+    def __post_init__(self) -> None:
+        problem = self.task.problem
+        self.time = problem.domain.dimension - 1
+        self.place = 0.0 if self.direction > 0 else 1.0
+        self.peaks = np.zeros(len(problem.fields))  # each field's largest size so far
+        self.pasts: list[Past | None] = [None, None]  # of the answer, and of the march of higher degree
+        self.sums = np.zeros((2, len(problem.fields)))  # the squares of that march, and of its distance
+        self.misfits = np.zeros(2)
+        self.pieces: list[Piece] = []
+        self.widest, self.calm = 0.0, 0.0  # the longest slab so far, and the largest field's size on it
+
+    def run(self) -> Result:
+        task, time = self.task, self.time
+        steps = {0: 16, 1: task.degree - 2, 2: task.degree}[time] if not task.fixed else task.degree
+        first = task.mesher.first_patches((*[task.degree] * time, max(steps, 6)))
+        stops = sorted({end for patch in first for end in (patch.low[time], patch.high[time])} - {self.place})
+        patches, length, slabs = _section(first, time), 1 / 8, 0
+        for stop in stops[:: self.direction]:
+            while self.place != stop:
+                (system, x), patches, length = self._slab(patches, length, stop)
+                natural, slabs = system.natural_sizes, slabs + 1
+                self._accept(system, x)
+        norms, distances = np.sqrt(self.sums)
+        distance = (distances / yardsticks(norms, distances, natural, task.tol))[task.measured].max()
+        coarse, fine = np.sqrt(self.misfits)
+        error = max(1.5 * extrapolated(distance, coarse, min(fine, 0.9 * coarse)), 1e-15)
+        unknowns = sum(np.count_nonzero(piece.coefficients) for piece in self.pieces)
+        task.run.record(error=error, unknowns=unknowns, cells=len(self.pieces))
+        details = {"time slabs": slabs, "cells": len(self.pieces), "unknowns": int(unknowns)}
+        return Result(Piecewise(task.mesher.layout, self.pieces), float(error), details=details)
+
+    def _slab(self, patches: list[Patch], length: float, stop: float) -> tuple[State, list[Patch], float]:
+        """The next slab's solution, with the patches and the length to try after it."""
+        task, time, space_axes = self.task, self.time, range(self.time)
+        guess: Piecewise | None = None
+        for _ in range(200):
+            room = abs(stop - self.place)
+            end = (
+                stop
+                if room <= 1.01 * length
+                else self.place + self.direction * min(length, room / 2 if room < 1.3 * length else room)
+            )
+            length = abs(end - self.place)
+            if length < SMALLEST:
+                raise self._stuck()
+            patches = [patch.between(time, *sorted((self.place, end))) for patch in patches]
+            state = self._solved(patches, guess)
+            if state is None:
+                length, guess = length / 4, None
+                continue
+            system, x = state
+            space = system.space
+            sizes = self._sizes(system, x)
+            weights = np.sqrt(space.shares) * length**0.25
+            targets = np.maximum(self.local / weights / np.sqrt(len(weights)), 3e-15)
+            found = spectra(
+                system,
+                x,
+                np.maximum(sizes, 1e-2 * system.scales * (sizes / system.natural_sizes).max() * system.sizes.max()),
+            )
+            tops = np.array([item.tops for item in found]) / targets[:, None]
+            in_time, in_space = tops[:, time].max(), tops[:, :time].max(axis=1, initial=0)
+            # A misfit that the coefficients do not show: growth too fast for the slab, or a contradiction.
+            misfit = residuals(system, x, 1e-12) * (system.natural_sizes / sizes).min() / system.sizes.max() / targets
+            hidden = misfit.max() > 300 * max(tops.max(), 1)
+            power = patches[0].degrees[time] - 1
+            factor = (0.3 / max(in_time, 1e-30)) ** (1 / power)
+            guess = space.function(x)
+            if hidden and length < 1e-7:
+                raise diagnosis.contradiction(system, x)
+            layered = toward_outflow(system, patches, space_axes) if tops.max() > 1 or hidden else patches
+            if len(layered) > len(patches):
+                patches = layered
+            elif hidden or in_time > max(1, in_space.max() / 3):
+                length *= 0.25 if hidden else self._rounded(max(factor, 0.1))
+            elif in_space.max() > 1:
+                patches = refined(system, found, 4 * in_space, in_space > 0.1 * in_space.max(), space_axes)
+                if [(p.box, p.degrees) for p in patches] == [(p.box, p.degrees) for p in system.patches]:
+                    raise self._stuck()
+            elif (missed := overlooked(state, 1 / (targets * system.sizes.max()) / 30, 1.0)) is not None:
+                patches = _section(missed, time)
+                length = min(patch.high[time] - patch.low[time] for patch in missed)
+            else:
+                self.peaks = np.maximum(self.peaks, np.sqrt(space.squares(x).max(axis=0)))
+                if in_space.max() > 0.3:
+                    following = refined(system, found, 10 * in_space * (in_space > 0.3), in_space > 0.3, space_axes)
+                else:
+                    following = coarsened(system, found, targets / 30, space_axes)
+                return state, following, length * self._rounded(min(factor, 4))
+        raise self._stuck()
+
+    def _rounded(self, factor: float) -> float:
+        """Slabs of equal length share their factorisation if the problem is linear."""
+        return 2.0 ** np.floor(np.log2(factor * 1.1)) if self.task.problem.linear and self.time else factor
+
+    def _sizes(self, system: System, x: np.ndarray) -> np.ndarray:
+        return field_sizes(np.maximum(self.peaks, np.sqrt(system.space.squares(x).max(axis=0))))
+
+    def _solved(self, patches: list[Patch], guess: Piecewise | None) -> State | None:
+        task, past = self.task, self.pasts[0]
+        system = System(task, patches, field_sizes(self.peaks), past)
+        sources: list[Piecewise | Sampler] = [guess] if guess else [self._held(past)] if past else self._first_guesses()
+        for source in sources:
+            x = np.zeros(system.space.size) if task.problem.linear else system.space.fit(source, {})
+            x, remainder = settle(system, x, max(0.01 * self.local, 1e-15))
+            if task.problem.linear or (remainder < np.inf and not past):
+                if not past or remainder == np.inf:
+                    diagnosis.check(system, x, remainder)
+            if remainder < np.inf:
+                if not self.peaks.any():
+                    system.sizes = system.sizes * self._sizes(system, x).max()
+                return State(system, x)
+        return None
+
+    def _held(self, past: Past) -> Sampler:
+        """The fields as they were at the start of the slab."""
+        wanted = [Derivative(name) for name in self.task.problem.fields]
+        return lambda points: past.function.polynomials(np.c_[points[:, :-1], np.full(len(points), past.place)], wanted)
+
+    def _first_guesses(self) -> list[Piecewise | Sampler]:
+        """The initial values where they are given outright, and the usual starts for the other fields."""
+        problem, domain = self.task.problem, self.task.problem.domain
+        given = {
+            problem.fields.index(item.formula.derivatives[0].field): item.formula
+            for item in problem.conditions
+            if item.region
+            and set(item.region.pins) == {self.time}
+            and len(item.formula.unknowns) == 1
+            and not (item.formula.derivatives[0].axes or item.region.tests)
+        }
+
+        def with_initial_values(start: Sampler) -> Sampler:
+            def sample(points: np.ndarray) -> np.ndarray:
+                values, places = (
+                    start(points),
+                    domain.low + np.c_[points[:, :-1], np.full(len(points), self.place)] * domain.extent,
+                )
+                for k, formula in given.items():
+                    value, slope = formula.at(places).linearise([0.0])
+                    values[k] = np.nan_to_num(-value / slope[0])
+                return values
+
+            return sample
+
+        options = list(starts(self.task, self.start))
+        return [with_initial_values(start) for start in options[: 1 if len(given) == len(problem.fields) else None]]
+
+    def _accept(self, system: System, x: np.ndarray) -> None:
+        task, space = self.task, system.space
+        function, low, high = space.function(x), space.ambient.low[self.time], space.ambient.high[self.time]
+        rich = System(task, raised(system.patches), system.sizes, self.pasts[1])
+        padded = rich.space.fit(function, {})
+        y, remainder = settle(rich, padded, max(0.003 * self.local, 1e-15))
+        if remainder == np.inf:
+            raise self._stuck()
+        self.sums += (high - low) * np.array([rich.space.whole_norms(y), rich.space.norms(y - padded)]) ** 2
+        for k, (item, vector) in enumerate(((system, x), (rich, y))):
+            self.misfits[k] += (high - low) * item.space.shares @ (residuals(item, vector) / system.sizes.max()) ** 2
+        self.place = high if self.direction > 0 else low
+        self.pasts = [Past(item, self.place, self.direction) for item in (function, rich.space.function(y))]
+        self.pieces += function.pieces
+        task.budget.check(
+            sum(piece.coefficients.nbytes + 1000 for piece in function.pieces) * len(self.pieces) / len(function.pieces)
+        )
+        task.run.record(t=self._now(), cells=len(space.cells))
+        if high - low >= self.widest:
+            self.widest, self.calm = high - low, self.peaks.max()
+        if high - low < 1e-7 * self.widest and self.peaks.max() > 1e5 * self.calm:
+            raise self._stuck()
+
+    def _now(self) -> float:
+        domain = self.task.problem.domain
+        return float(domain.low[self.time] + self.place * domain.extent[self.time])
+
+    def _stuck(self) -> Exception:
+        if self.pieces and self.peaks.max() > 10 * self.calm:
+            return diagnosis.blow_up(self.task.problem.fields[self.peaks.argmax()], self._now(), self.peaks.max())
+        return Exhausted(
+            f"the time steps shrink to nothing at t = {self._now():.6g}. The solution may form a shock or blow up "
+            "in a derivative there, or the equation may be ill posed in this direction of time"
+        )
+
+
+def _section(patches: list[Patch], time: int) -> list[Patch]:
+    """The finest of the patches' layers in time."""
+    layers: dict[float, list[Patch]] = {}
+    for place in {patch.low[time] for patch in patches}:
+        layers[place] = [replace(p, streak=0) for p in patches if p.low[time] <= place < p.high[time]]
+    return max(layers.values(), key=len)

@@ -1,0 +1,136 @@
+"""From a problem's statements to rows on a mesh."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from riesz.problem.expr import Expr
+from riesz.problem.formula import evaluate
+from riesz.problem.regions import Region
+from riesz.spectral.layout import TINY, physical, unit
+from riesz.spectral.piecewise import Piecewise
+from riesz.spectral.rules import Rule, grid
+from riesz.spectral.space import Space
+from riesz.spectral.terms import Integral, Place, Side, Term
+from riesz.spectral.traces import traces
+
+
+class Past(NamedTuple):
+    """The solution up to the time `place`, from which a slab goes on in this `direction`."""
+
+    function: Piecewise
+    place: float
+    direction: int
+
+
+def terms_on(space: Space, past: Past | None) -> list[Term]:
+    """The equations come first."""
+    problem = space.problem
+    interior = [(number, cell.rule) for number, cell in enumerate(space.cells)]
+    terms = [Term(Side(space, [item.residual for item in problem.equations], interior)), *_joins(space)]
+    boundary = [(item.first, item.rule) for item in space.mesh.contacts if item.second is None]
+    for statement in problem.conditions:
+        assert statement.region
+        places = boundary if statement.region.on_boundary else list(_on_pins(space, statement.region))
+        if places := _within(space, statement.region, places):
+            terms.append(Term(Side(space, [statement.residual], places)))
+    for item in space.integrals:
+        terms.append(Integral(Side(space, item.args, list(_for_integrals(space))), space.shared.index(item)))
+    if problem.constraints:
+        ambient = space.ambient
+        rule = grid(ambient.low, ambient.high, ambient.shape)
+        terms.append(Term(Side(space, [item.residual for item in problem.constraints], [(0, rule)])))
+    return [*terms, *(_from_past(space, past) if past else [])]
+
+
+def _joins(space: Space) -> Iterator[Term]:
+    problem, groups = space.problem, defaultdict(list)
+    loaded = [load.levels[0] for item in problem.equations for load in item.loads]
+    inside = physical(problem.domain, np.array([cell.rule.points[0] for cell in space.cells]))
+    signs = {level: evaluate(level, inside) > 0 for level in loaded}
+    for first, second, rule, axes, shift in space.mesh.contacts:
+        if second is None:
+            continue
+        crossed = None
+        if space.cells[first].label != space.cells[second].label:
+            crossed = frozenset(level for level, sign in signs.items() if sign[first] != sign[second] and not shift)
+        groups[axes, crossed].append(((first, rule), (second, rule.moved(axes[0], shift))))
+    for (axes, crossed), pairs in groups.items():
+        if found := traces(problem, axes, crossed):
+            lean, places = crossed is not None, list(zip(*pairs))
+            yield Term(
+                Side(space, [value - drop / 2 for value, drop in found], places[0], -lean),
+                Side(space, [value + drop / 2 for value, drop in found], places[1], +lean),
+            )
+
+
+def _from_past(space: Space, past: Past) -> Iterator[Term]:
+    layout, domain = space.mesh.layout, space.problem.domain
+    time = domain.dimension - 1
+    places = [
+        (item.first, item.rule)
+        for item in space.mesh.contacts
+        if item.second is None and item.axes == (time,) and item.rule.points[0, time] == past.place
+    ]
+    ends = np.full((2, domain.dimension), 0.5)
+    ends[:, time] = past.place - TINY, past.place + TINY
+    timed = [level for level in layout.levels if level.reach == 1 << time]
+    crossed = frozenset(level for level in timed if np.diff(evaluate(level, physical(domain, ends)) > 0).any())
+    found = traces(space.problem, (time,), crossed or None)
+    sides: list[list[Expr]] = [[value + sign * drop / 2 for value, drop in found] for sign in (-1, 1)]
+    earlier = Side(space, sides[1], places, +bool(crossed))
+    leaves = earlier.leaves(np.zeros(space.size))
+    leaves[: earlier.count] = past.function.polynomials(earlier.rule.points, earlier.derivatives)
+    yield Term(Side(space, sides[0], places, -bool(crossed)), target=earlier.values(leaves))
+
+
+def _within(space: Space, region: Region, places: list[Place]) -> list[Place]:
+    if not places:
+        return []
+    domain = space.problem.domain
+    points, normals = (np.vstack([rule[part] for _, rule in places]) for part in (0, 2))
+    keep = region.contains(domain, physical(domain, points), normals)
+    parts = np.split(keep, np.cumsum([len(rule.points) for _, rule in places])[:-1])
+    return [(number, rule.where(part)) for (number, rule), part in zip(places, parts) if part.any()]
+
+
+def _on_pins(space: Space, region: Region) -> Iterator[Place]:
+    """Each cell's share of a time face, an inner plane, a line or a point."""
+    domain, axes = space.problem.domain, list(region.pins)
+    values = (np.array(list(region.pins.values())) - domain.low[axes]) / domain.extent[axes]
+    for number, cell in enumerate(space.cells):
+        low, high = cell.low.copy(), cell.high.copy()
+        slack = 1e-3 * cell.width[axes] if cell.cutter else np.minimum(TINY, 1e-3 * cell.width[axes])
+        if ((values < low[axes] - slack) | (values > high[axes] + slack)).any():
+            continue
+        low[axes] = high[axes] = values
+        rule = grid(low, high, cell.counts)
+        if cell.cutter and set(cell.cutter.axes) <= set(axes):
+            if next(space.finder.groups(rule.points[:1]))[0] != number:
+                continue
+        elif cell.cutter:
+            inward = 1e-9 * (cell.low + cell.high - low - high)
+            rule = cell.cutter.part(low, high, cell.counts, [cell.label], [inward])
+        if len(rule.points):
+            yield number, rule._replace(weights=rule.weights / rule.weights.sum())
+
+
+def _for_integrals(space: Space) -> Iterator[Place]:
+    for number, cell in enumerate(space.cells):
+        if cell.cutter:
+            yield number, cell.cutter.exact(*np.reshape(cell.box, (2, -1)), cell.counts, cell.label)
+        else:
+            yield number, cell.rule._replace(weights=cell.rule.weights * cell.volume)
+
+
+def at_points(space: Space, points: np.ndarray, normals: np.ndarray | None = None) -> tuple[list[Place], np.ndarray]:
+    """Places for scattered points of the domain, and the order that the points then come in."""
+    points = unit(space.problem.domain, points)
+    normals = np.zeros_like(points) if normals is None else normals
+    groups = list(space.finder.groups(points))
+    places = [(int(number), Rule(points[part], np.ones(len(part)), normals[part])) for number, part in groups]
+    return places, np.concatenate([part for _, part in groups])

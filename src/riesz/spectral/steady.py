@@ -1,0 +1,157 @@
+"""Solve on the whole domain at once: solve, estimate, refine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riesz.numerics.contract import Result
+from riesz.numerics.measures import field_sizes
+from riesz.spectral import diagnosis
+from riesz.spectral.audit import overlooked
+from riesz.spectral.cells import Patch
+from riesz.spectral.continuation import State, reach
+from riesz.spectral.estimate import STALLED, extrapolated, residuals, yardsticks
+from riesz.spectral.limits import Exhausted
+from riesz.spectral.newton import settle
+from riesz.spectral.refine import raised, refined, spectra, toward_outflow
+from riesz.spectral.space import Sampler
+from riesz.spectral.system import System
+from riesz.spectral.task import Task
+
+
+class Verdict(NamedTuple):
+    error: float
+    distance: float
+    sizes: np.ndarray
+    stalled: bool  # the residual does not fall with the degree
+    weakening: bool  # the gain grows with the degree, as it does when the mesh begins to resolve a null space
+
+
+@dataclass
+class Steady:
+    task: Task
+    start: Sampler | None = None
+
+    def solve(self) -> Result:
+        task, run, tol = self.task, self.task.run, self.task.tol
+        dimension = task.problem.domain.dimension
+        patches = task.mesher.first_patches((task.degree,) * dimension)
+        state, sizes = None, np.ones(len(task.problem.fields))
+        calibration, error, stalls, unchecked = 0.0, 1.0, 0, 0
+        errors: list[float] = []
+        while True:
+            state = self._solved(patches, sizes, state, max(0.01 * tol, 1e-4 * min(error, 1)))
+            system, x = state
+            space, verdict = system.space, None
+            sizes = (
+                yardsticks(space.whole_norms(x), 0 * sizes, system.natural_sizes, tol)
+                if not errors
+                else self._sizes(state, sizes)
+            )
+            gains = system.gains(sizes, space.constants(x))
+            shares = gains * residuals(system, x)
+            total = float(np.linalg.norm(shares))
+            error, unchecked = calibration * total, unchecked + 1
+            if error < 4 * tol or unchecked > 4 or stalls or (run.steps and len(run.history) + 1 >= run.steps):
+                verdict, unchecked = self._judge(state, gains), 0
+                error, sizes = verdict.error, verdict.sizes
+                calibration = error / total if total else 0.0
+                errors.append(error)
+            found = spectra(system, x, system.scales)
+            missed = overlooked(state, gains * max(calibration, 1e-2), tol) if verdict and error <= tol else None
+            trusted = verdict and not verdict.weakening and missed is None
+            run.record(error=error, unknowns=sum(map(len, space.columns)), cells=len(space.cells))
+            result = Result(
+                space.function(x), error if trusted else None, None, space.constants(x), details=details(system)
+            )
+            if not run.best or not (run.best.error or np.inf) < (result.error or 30 * error):
+                run.best = result
+            if (trusted and error <= tol) or (run.steps and len(run.history) >= run.steps):
+                return result
+            stalls = stalls + 1 if verdict and verdict.stalled else 0
+            resolved = max(item.tops.max() for item in found) < 1e-3 * residuals(system, x).max()
+            if stalls >= 3 and resolved:
+                raise diagnosis.contradiction(system, x)
+            if len(errors) > 5 and min(errors[-4:]) > min(errors[:-4]) / 1.2 and min(errors) < 1e-7:
+                raise Exhausted("rounding errors keep the error from falling further")
+            if missed is not None:
+                patches = missed
+            elif verdict and verdict.weakening and error <= tol:
+                patches = raised(system.patches, 4)
+            else:
+                patches = self._refined(system, found, shares, error)
+
+    def _sizes(self, state: State, sizes: np.ndarray) -> np.ndarray:
+        """The fields' norms, except for one that an estimate has already found to be zero."""
+        norms = state.system.space.whole_norms(state.x)
+        return np.where(norms < 10 * self.task.tol * sizes, sizes, field_sizes(norms))
+
+    def _solved(self, patches: list[Patch], sizes: np.ndarray, last: State | None, goal: float) -> State:
+        task = self.task
+        if task.problem.linear or last:
+            system = System(task, patches, sizes)
+            x = np.zeros(system.space.size)
+            if last and not task.problem.linear:
+                last.system.release()
+                x = system.space.fit(last.system.space.function(last.x), last.system.space.constants(last.x))
+            x, remainder = settle(system, x, goal)
+            if task.problem.linear or remainder < np.inf:
+                diagnosis.check(system, x, remainder)
+                return State(system, x)
+        return reach(task, patches, self.start, goal)
+
+    def _judge(self, state: State, gains: np.ndarray) -> Verdict:
+        (system, x), task = state, self.task
+        weakness = system.weakest[0]
+        system.release()
+        rich = System(task, raised(system.patches), system.sizes)
+        constants = system.space.constants(x)
+        padded = rich.space.fit(system.space.function(x), constants)
+        y, remainder = settle(rich, padded, 0.01 * task.tol, 0.01)
+        if remainder == np.inf and not task.problem.linear:
+            return Verdict(1.0, 1.0, field_sizes(system.space.whole_norms(x)), False, False)
+        diagnosis.check(rich, y, remainder)
+        distances = rich.space.norms(y - padded)
+        sizes = yardsticks(rich.space.whole_norms(y), distances, rich.natural_sizes, task.tol)
+        moved = [abs(constants[name] / value - 1) for name, value in rich.space.constants(y).items()]
+        distance = max([*(distances / sizes)[task.measured], *moved])
+        by_patch = np.zeros(len(system.patches))
+        np.maximum.at(by_patch, system.space.mesh.owners, gains)
+        rich_gains = by_patch[rich.space.mesh.owners]
+        coarse, fine = (np.linalg.norm(rich_gains * residuals(rich, item)) for item in (padded, y))
+        error = extrapolated(distance, float(coarse), float(fine)) + remainder
+        # Two solutions that share a misfit agree with each other, so there the misfit itself is the estimate.
+        lasting = float(np.linalg.norm(rich_gains * residuals(rich, y, 1e-11)))
+        stalled = bool(fine > STALLED * coarse and lasting > 0)
+        error = max(error, lasting if stalled else 0, 1e-15)
+        return Verdict(float(error), distance, sizes, stalled, rich.weakest[0] > max(8 * weakness, 1e3))
+
+    def _refined(self, system: System, found: list, shares: np.ndarray, error: float) -> list[Patch]:
+        axes = range(self.task.problem.domain.dimension)
+        layered = toward_outflow(system, system.patches, axes)
+        if len(layered) > len(system.patches):
+            return layered
+        if not shares.any():
+            shares = np.array([item.tops.max() for item in found])
+        shares = shares * error / np.linalg.norm(shares)
+        # The level that leaves half the tolerance, if every cell above it is brought down to it.
+        ordered = np.sort(shares**2)
+        levels = ((self.task.tol / 2) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
+        target = min(np.sqrt(levels.max()), shares.max() / 2)
+        excess = np.where(shares > 1e-3 * shares.max(), shares / target, 0)
+        patches = refined(system, found, excess, shares > 0.1 * shares.max(), axes)
+        if [(item.box, item.degrees) for item in patches] == [(item.box, item.degrees) for item in system.patches]:
+            raise Exhausted(f"the patches cannot be made smaller at {diagnosis.place(system, int(shares.argmax()))}")
+        return patches
+
+
+def details(system: System) -> dict[str, int]:
+    cells = system.space.cells
+    return {
+        "cells": len(cells),
+        "unknowns": sum(map(len, system.space.columns)),
+        "highest degree": max(max(cell.degrees) for cell in cells),
+    }

@@ -1,0 +1,28 @@
+"""What stays the same through one solve."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from riesz.numerics.contract import Run
+from riesz.problem import Problem
+from riesz.spectral.fronts import Elimination
+from riesz.spectral.layout import Layout
+from riesz.spectral.limits import Budget
+from riesz.spectral.mesh import Mesher
+
+
+class Task:
+    def __init__(self, problem: Problem, run: Run, memory: float, degree: int | None) -> None:
+        self.problem, self.run, self.budget = problem, run, Budget(run, memory * 1e9)
+        self.fixed = degree is not None
+        self.tol = run.tol or 1e-12
+        self.mesher = Mesher(Layout(problem))
+        self.measured = np.array([name in (run.measure or problem.fields) for name in problem.fields])
+        self.known: dict[int, Elimination] | None = {} if problem.linear else None  # kept from one mesh to the next
+        dimension, order = problem.domain.dimension, max(map(max, problem.orders.values()))
+        digits = -np.log10(self.tol)
+        wanted = {1: digits + 8, 2: digits + 3, 3: digits + 2}[dimension] + max(order - 2, 0)
+        self.degree = degree or 2 * int(
+            np.clip(wanted, order + 4, {1: 16, 2: 12, 3: 8}[dimension] + max(order - 2, 0)) / 2
+        )

@@ -1,0 +1,169 @@
+"""Sets of rows: expressions at the points of many cells, with their linearisation and its transpose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riesz.problem.expr import Expr
+from riesz.problem.formula import compiled
+from riesz.spectral.cells import Site
+from riesz.spectral.layout import physical
+from riesz.spectral.loads import without_singular_parts
+from riesz.spectral.rules import Rule
+from riesz.spectral.space import Space
+
+Place = tuple[int, Rule]  # a cell's number, and points in it
+
+
+class Side:
+    """Expressions at some places, each seen from one cell. `lean` says which side of an interface its data are from."""
+
+    def __init__(self, space: Space, exprs: Sequence[Expr], places: Sequence[Place], lean: int = 0) -> None:
+        problem, domain = space.problem, space.problem.domain
+        self.space, self.numbers = space, [number for number, _ in places]
+        self.rule = Rule(*(np.concatenate([rule[part] for _, rule in places]) for part in range(3)))
+        counts = [len(rule.points) for _, rule in places]
+        self.starts = np.cumsum([0, *counts])
+        self.slices = list(map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist()))
+        self.owner = np.repeat(self.numbers, counts)
+        points = self.rule.points
+        if lean:
+            across = self.rule.normals * domain.extent
+            rounding = 2e-14 * (1 + np.abs(domain.low / domain.extent).max())
+            points = points + lean * rounding * across / np.linalg.norm(across, axis=1, keepdims=True)
+        formulas = [compiled(without_singular_parts(problem, expr)) for expr in exprs]
+        self.formulas = [formula.at(physical(domain, points), self.rule.normals) for formula in formulas]
+        self.derivatives = sorted({item for formula in formulas for item in formula.derivatives})
+        self.shared = [i for i, item in enumerate(space.shared) if any(item in f.unknowns for f in formulas)]
+        leaves = [*self.derivatives, *(space.shared[i] for i in self.shared)]
+        self.picks = [[leaves.index(i.value if i.op == "field" else i) for i in f.unknowns] for f in formulas]
+        self.wanted = tuple(
+            (problem.fields.index(name), tuple(map(axes.count, range(domain.dimension))))
+            for name, axes in self.derivatives
+        )
+        self.count = len(self.wanted)
+        self.sites = [Site(space.cells[number], rule) for number, rule in places] if self.count else []
+        self.ambient = space.ambient_values(self.rule)
+        orders = np.reshape([orders for _, orders in self.wanted], (-1, 1, domain.dimension))
+        cells = [space.cells[number] for number in self.numbers]
+        self.stretch, self.reach = (
+            np.repeat(((2 / (np.array(widths) * domain.extent)) ** orders).prod(axis=2), counts, axis=1)
+            for widths in ([cell.width for cell in cells], [cell.reach * TUNE[0] for cell in cells])
+        )
+        self.slopes = np.zeros((len(exprs), len(leaves), len(points)))
+
+    def leaves(self, x: np.ndarray) -> np.ndarray:
+        out = np.empty(self.slopes.shape[1:])
+        for number, site, part in zip(self.numbers, self.sites, self.slices):
+            out[: self.count, part] = site.values(self.space.block(x, number), self.wanted)
+        out[: self.count] *= self.stretch
+        out[self.count :] = self.space.tail(x)[self.shared] @ self.ambient.T
+        return out
+
+    def values(self, leaves: np.ndarray) -> np.ndarray:
+        return np.array([formula.value(leaves[picks]) for formula, picks in zip(self.formulas, self.picks)])
+
+    def linearise(self, x: np.ndarray) -> None:
+        leaves = self.leaves(x)
+        for slopes, formula, picks in zip(self.slopes, self.formulas, self.picks):
+            slopes[picks] = formula.linearise(leaves[picks])[1]
+
+    def strengths(self) -> np.ndarray:
+        """How far a unit change of each field over its cell can move each expression (expressions, fields, points)."""
+        out = np.zeros((len(self.slopes), self.space.fields, len(self.owner)))
+        for k, (field, _) in enumerate(self.wanted):
+            out[:, field] = np.maximum(out[:, field], np.abs(self.slopes[:, k]) * self.reach[k])
+        return out
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """The mean along the last axis over each place."""
+        return np.add.reduceat(values, self.starts[:-1], axis=-1) / np.diff(self.starts)
+
+    def size(self, scales: np.ndarray, shared_scales: np.ndarray) -> np.ndarray:
+        """What each expression must be divided by to be in the units of the fields."""
+        size = (self.strengths() * scales[self.owner].T).max(axis=1)
+        for row, picks, slopes in zip(size, self.picks, self.slopes):
+            if min(picks) >= self.count or not self.count:
+                row[:] = shared_scales[self.shared] @ np.abs(slopes[self.count :])
+        return np.maximum(size, 0.1 * np.repeat(self.means(size), np.diff(self.starts), axis=1))
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        return np.einsum("ekn,kn->en", self.slopes, self.leaves(z))
+
+    def adjoint(self, rows: np.ndarray, out: np.ndarray) -> None:
+        pulls, starts = np.einsum("ekn,en->kn", self.slopes, rows), self.space.starts
+        pulls[: self.count] *= self.stretch
+        for number, site, part in zip(self.numbers, self.sites, self.slices):
+            block = site.adjoint(pulls[: self.count, part], self.wanted, self.space.fields)
+            out[starts[number] : starts[number + 1]] += block.ravel()
+        self.space.tail(out)[self.shared] += pulls[self.count :] @ self.ambient
+
+
+TUNE = [1.0]
+
+
+class Term:
+    """Rows that say `first - second = target`, weighted to the units of the fields."""
+
+    counts = True  # whether a misfit here means that the mesh is too coarse
+
+    def __init__(self, first: Side, second: Side | None = None, target: np.ndarray | float = 0.0) -> None:
+        self.sides = [first, second] if second else [first]
+        self.target = target
+        self.weights = np.ones(first.slopes[:, 0].shape)
+
+    def weigh(self, scales: np.ndarray, shared_scales: np.ndarray) -> None:
+        size = np.max([side.size(scales, shared_scales) for side in self.sides], axis=0)
+        self.weights = np.sqrt(self.sides[0].rule.weights) / np.where(size > 0, size, np.inf)
+
+    def _combine(self, values: list[np.ndarray]) -> np.ndarray:
+        return values[0] - values[1] if len(values) == 2 else values[0]
+
+    def misfit(self, x: np.ndarray) -> np.ndarray:
+        """Before weighting."""
+        return self._combine([side.values(side.leaves(x)) for side in self.sides]) - self.target
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        return self.weights * self._combine([side.apply(z) for side in self.sides])
+
+    def adjoint(self, rows: np.ndarray, out: np.ndarray) -> None:
+        for sign, side in zip((1, -1), self.sides):
+            side.adjoint(sign * self.weights * rows, out)
+
+    def share_out(self, rows: np.ndarray, squares: np.ndarray) -> None:
+        """Add the squares of these rows to the cells that they touch."""
+        for side in self.sides:
+            squares += np.bincount(side.owner, (rows**2).sum(axis=0), len(squares))
+
+
+class Integral(Term):
+    """Rows that say an integral is what the shared unknown `index` holds: one for each of its polynomials."""
+
+    def __init__(self, side: Side, index: int) -> None:
+        super().__init__(side)
+        space, domain = side.space, side.space.problem.domain
+        self.index, axes = index, list(domain.space)
+        self.measure = domain.extent[axes].prod() / np.delete(space.ambient.width, axes).prod()
+        self.moments = side.ambient * (self.measure * side.rule.weights)[:, None]
+        self.weights = np.ones((1, 1))
+
+    def scale(self, scales: np.ndarray, shared_scales: np.ndarray) -> float:
+        return float(self.sides[0].size(scales, shared_scales)[0] @ self.moments[:, 0]) or 1.0
+
+    def weigh(self, scales: np.ndarray, shared_scales: np.ndarray) -> None:
+        self.weights = np.full((1, 1), 1 / shared_scales[self.index])
+
+    def misfit(self, x: np.ndarray) -> np.ndarray:
+        return super().misfit(x) @ self.moments - self.sides[0].space.tail(x)[self.index]
+
+    def apply(self, z: np.ndarray) -> np.ndarray:
+        return self.weights * (self.sides[0].apply(z) @ self.moments - self.sides[0].space.tail(z)[self.index])
+
+    def adjoint(self, rows: np.ndarray, out: np.ndarray) -> None:
+        super().adjoint(rows @ self.moments.T, out)
+        self.sides[0].space.tail(out)[self.index] -= (self.weights * rows)[0]
+
+    def share_out(self, rows: np.ndarray, squares: np.ndarray) -> None:
+        squares += (rows**2).sum() / len(squares)

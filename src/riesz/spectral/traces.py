@@ -1,0 +1,77 @@
+"""What is continuous where two cells meet."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import product
+
+from riesz.errors import UnsuitedError
+from riesz.problem import Problem
+from riesz.problem.calculus import differentiate, expand
+from riesz.problem.expr import ZERO, Expr, add, field, find, mul, normal
+from riesz.problem.statements import Statement
+from riesz.problem.weak import divergence_form, interfaces
+
+Trace = tuple[Expr, Expr]  # a quantity, and how far it drops in the direction of the normal
+
+
+@lru_cache(maxsize=256)
+def traces(problem: Problem, axes: tuple[int, ...], crossed: frozenset[Expr] | None) -> list[Trace]:
+    """Across a surface whose normal has parts along `axes`. `crossed` has the levels of an interface, if it is one.
+
+    Away from interfaces each derivative below the equations' order is continuous. On one, the lower half of
+    those are, and fluxes take the place of the upper half.
+    """
+    orders = {name: max(_order(item.residual, axes, name) for item in problem.equations) for name in problem.fields}
+    kept = orders if crossed is None else {name: order // 2 for name, order in orders.items()}
+    fluxes: list[Trace] = []
+    for statement in problem.equations if crossed is not None else ():
+        loads = [load for load in statement.loads if len(load.levels) == 1 and load.levels[0] in (crossed or ())]
+        order, form = _order(statement.residual, axes), statement.divergence_form
+        if order < 1 or _order(form.source, axes) == order:  # not in divergence form, so the strong form is meant
+            if loads:
+                raise UnsuitedError(f'the spectral method needs "{statement.text}" in divergence form for its delta')
+            for name in statement.fields:
+                kept[name] = max(kept[name], _order(statement.residual, axes, name))
+            continue
+        drop = add(*(load.weight / (form.factor * _steepness(load.levels[0], axes)) for load in loads))
+        first, *lower = _fluxes(statement, axes, (order + 1) // 2)
+        fluxes += [(first, drop), *((flux, ZERO) for flux in lower)]
+    return [(_normal_derivative(name, axes, k), ZERO) for name in problem.fields for k in range(kept[name])] + fluxes
+
+
+def _order(expr: Expr, axes: tuple[int, ...], name: str | None = None) -> int:
+    found = [item.value for item in find(expr, "field") if name in (None, item.value.field)]
+    return max((sum(map(item.axes.count, axes)) for item in found), default=0)
+
+
+def _steepness(level: Expr, axes: tuple[int, ...]) -> Expr:
+    return add(*(differentiate(level, axis) ** 2 for axis in axes)) ** 0.5
+
+
+def _normal_derivative(name: str, axes: tuple[int, ...], order: int) -> Expr:
+    if len(axes) == 1:
+        return field(name, axes * order)
+    return add(*(mul(*map(normal, along), field(name, along)) for along in product(axes, repeat=order)))
+
+
+def _fluxes(statement: Statement, axes: tuple[int, ...], depth: int) -> list[Expr]:
+    """The normal flux, the flux of that flux, and so on: shear and then bending moment, for a plate."""
+    layers = [{(axis,): flux for axis, flux in statement.divergence_form.flux.items()}]
+    for _ in range(depth - 1):
+        inner = {path: divergence_form(flux).flux for path, flux in layers[-1].items()}
+        layers.append({(*path, axis): flux for path, parts in inner.items() for axis, flux in parts.items()})
+    fluxes = [
+        add(*(mul(*map(normal, path), expand(flux)) for path, flux in layer.items() if set(path) <= set(axes)))
+        for layer in layers
+    ]
+    moments = {path: expand(flux) for path, flux in layers[1].items() if interfaces(flux)} if depth > 1 else {}
+    twisting = {path: moment for path, moment in moments.items() if path[0] != path[1]}
+    if len(axes) == 1:  # a twisting moment that jumps acts as a shear (Kirchhoff)
+        turned = [differentiate(moment, path[0]) for path, moment in twisting.items() if path[1] == axes[0]]
+        fluxes[0] += normal(axes[0]) * add(*turned)
+    elif twisting or len(set(moments.values())) > 1 or (depth > 2 and moments):
+        raise UnsuitedError(f'the spectral method needs the interfaces of "{statement.text}" to lie along the axes')
+    if ZERO in fluxes:
+        raise UnsuitedError(f'the spectral method cannot tell what is continuous at the jumps of "{statement.text}"')
+    return fluxes
