@@ -9,7 +9,8 @@ import riesz
 from riesz.examples import files
 
 checks = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "example_checks.py"))
-QUICK = ["heat", "burgers-viscous", "cooling-fin", "composite-wall", "boundary-layer", "string", "cantilever", "torsion", "hanging-weight", "ignition", "catalyst", "reaction-chain", "double-layer", "logistic", "bond"]
+QUICK = """heat burgers-viscous cooling-fin composite-wall boundary-layer string cantilever torsion hanging-weight
+ignition catalyst reaction-chain double-layer logistic bond"""
 
 
 def test_every_example_has_a_check():
@@ -17,7 +18,7 @@ def test_every_example_has_a_check():
     assert not [name for name in files() if name not in checks["CHECKS"] and not riesz.example(name).exact]
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", QUICK.split())
 def test_the_solution_passes_its_check(name):
     solution = riesz.solve(riesz.example(name))
     assert checks["error"](name, solution) <= 3 * solution.tol

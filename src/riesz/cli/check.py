@@ -1,5 +1,7 @@
 """riesz check"""
 
+from typing import Any
+
 from riesz.cli import common
 
 
@@ -8,6 +10,7 @@ def command(source: common.Source, sets: common.Sets = None, as_json: common.Jso
     from riesz.solution.report import aligned
 
     problem = common.read_problem(source, sets)
+    _check_settings(problem)
     domain = problem.domain
     ranges = [f"{name} in [{low:g}, {high:g}]" for name, low, high in zip(domain.names, domain.low, domain.high)]
     order = max(len(axes) for item in problem.equations for _, axes in item.formula.derivatives)
@@ -38,3 +41,14 @@ def command(source: common.Source, sets: common.Sets = None, as_json: common.Jso
             items = [", ".join(items if len(items) <= 8 else [*items[:3], "...", *items[-3:]])]
         lines += [("" if i else label, item) for i, item in enumerate(items)]
     print(common.printable(aligned([*lines, ("status", "no mistake found")])))
+
+
+def _check_settings(problem: Any) -> None:
+    from riesz.solving.methods import RUN_KEYS, automatic, configured
+    from riesz.solving.runs import run_from
+
+    run_from(problem, problem.settings)
+    method = problem.settings.get("method", "auto")
+    own = {key: value for key, value in problem.settings.items() if key not in RUN_KEYS}
+    if own or str(method).lower() != "auto":
+        configured(next(automatic(problem)) if str(method).lower() == "auto" else method, own)

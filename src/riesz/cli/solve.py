@@ -39,7 +39,7 @@ def command(
     _refuse_export(out)
     given = {"method": method, "tol": tol, "steps": steps, "time_limit": time_limit, "seed": seed}
     keys = common.pairs(settings, "--with") | {key: value for key, value in given.items() if value is not None}
-    for key in keys.keys() & {"problem", "progress"}:
+    for key in keys.keys() & {"problem", "progress", "score"}:
         raise riesz.ProblemError(f"'{key}' is not a key of [solve]")
     code, failure = 0, None
     try:

@@ -115,7 +115,8 @@ def _sampled(function: Integrand, domain: Domain, anchor: np.ndarray, axes: list
 
     engines = [qmc.Sobol(len(axes), rng=np.random.default_rng(seed)) for seed in range(8)]
     sums, count = np.zeros((2, len(engines))), 0
-    for batch in (1024, 1024, 2048, 4096, 8192, 16384):
+    on_face = len(axes) < len(domain.walled)  # then there are many faces to share the work
+    for batch in (256, 256, 512, 1024, 2048, 4096, 8192, 16384)[: 4 if on_face else None]:
         for i, engine in enumerate(engines):
             points = np.tile(anchor, (batch, 1))
             points[:, axes] = domain.low[axes] + engine.random(batch) * domain.extent[axes]

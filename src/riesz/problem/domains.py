@@ -90,7 +90,7 @@ class Shapes:
             return Polygon(np.array(parts))
         if kind in ("box", "ball", "polygon"):
             raise ProblemError(
-                f"write box(corner, corner), ball(centre, radius) or polygon(p, p, p, ...) of 3 to {MAX_PIECES:,} points"
+                f"write box(corner, corner), ball(centre, radius) or polygon(p, p, ...) of 3 to {MAX_PIECES:,} points"
             )
         raise unknown("shape", kind, ["box", "ball", "polygon"])
 

@@ -14,7 +14,7 @@ from riesz.geometry import Domain, quadrature
 from riesz.geometry.placing import SLACK, describe_outside, nearest_boundary, place
 from riesz.numerics.contract import Result
 from riesz.problem import Problem
-from riesz.problem.expr import Derivative, Expr, walk
+from riesz.problem.expr import Derivative, Expr, normal, substitute, walk
 from riesz.problem.formula import compiled
 from riesz.problem.regions import Region
 
@@ -196,7 +196,8 @@ class Evaluator:
 
         def function(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
             keep, values = np.any([part.contains(domain, points, normals) for part in parts], 0), np.zeros(len(points))
-            values[keep] = self.at([expr], points[keep], normals[keep])[0]
+            across = substitute(expr, {normal(axis): 0 for axis in np.flatnonzero(~normals.any(axis=0))})
+            values[keep] = self.at([across], points[keep], normals[keep])[0]
             return values
 
         return self._checked(*quadrature.integrate_boundary(function, domain, anchors, axes, self._tol))
