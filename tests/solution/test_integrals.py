@@ -66,6 +66,8 @@ def test_regions(known):
     assert u.integrate("1", on="rest") == pytest.approx(28)
     assert u.integrate("1", on="cylinder and x > 0.5 or y = 3") == pytest.approx(2 * pi / 3 + 8)
     assert u.flux("grad(phi)", on="x = 0") == pytest.approx(2 * (3 - 1 / 3))  # twice the stream function
+    with pytest.raises(ProblemError, match="vector of 2"):
+        u.flux("phi_x")
     assert u.integrate("1", x=0.6) == pytest.approx(6 - 1.6)
 
 

@@ -131,3 +131,16 @@ def test_foreign_missing_and_oversized_files(path, monkeypatch):
             riesz.load(path)
     with pytest.raises(ProblemError, match="cannot read"):
         riesz.load(path.with_name("b.npz"))
+
+
+@pytest.mark.parametrize("method", ["svpinn", "tensor"])
+def test_the_other_kinds_come_back(solution, path, method):
+    riesz.solve(solution.problem, method=method).save(path)
+    loaded = riesz.load(path)
+    assert_allclose(loaded(x=X), np.sin(np.pi * X), atol=1e-4)
+    assert loaded.integrate("u") == pytest.approx(2 / np.pi, rel=1e-4)
+    if method == "svpinn":
+        import jax
+
+        with jax.enable_x64():
+            assert jax.jacfwd(loaded.as_jax())(np.zeros(1)).item() == pytest.approx(np.pi, rel=1e-3)

@@ -42,6 +42,15 @@ def read_points(
     return points.reshape(-1, domain.dimension), shape
 
 
+def in_range(domain: Domain, coordinates: Mapping[str, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
+    """As `read_points`, for some of the coordinates, each of which must lie in its range."""
+    points, shape = read_points(domain, coordinates, ())
+    points, inside = place(replace(domain, shape=None), points)
+    if not inside.all():
+        raise ProblemError(f"a value lies outside the domain: {describe_outside(domain, points[~inside][0])}")
+    return points, shape
+
+
 def spell_out(domain: Domain, coordinates: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Arrays by coordinate. With x1 ... xd, the last axis of an array `x` runs over them."""
     given: dict[str, np.ndarray] = {}
@@ -84,7 +93,12 @@ class Evaluator:
         elif "integral" in kinds:
             needed |= set(range(domain.dimension)) - set(self._integral_axes)
         points, shape = read_points(domain, coordinates, sorted(needed))
-        points, inside = self._placed(points, domain if pointwise else replace(domain, shape=None), outside)
+        points, inside = place(domain if pointwise else replace(domain, shape=None), points)
+        if outside == "raise" and not inside.all():
+            raise ProblemError(
+                f"{(~inside).sum():,} of {len(points):,} points lie outside the domain. The first has "
+                f"{describe_outside(domain, points[~inside][0])}. To get NaN there, set outside to 'nan'"
+            )
         normals = None
         if "normal" in kinds:
             _, normals, distances = nearest_boundary(domain, points)
@@ -120,24 +134,13 @@ class Evaluator:
         domain = self.domain
         given = spell_out(domain, coordinates)
         axes = [axis for axis, name in enumerate(domain.names) if name not in given]
-        anchors, shape = read_points(domain, given, ())
-        anchors, _ = self._placed(anchors, replace(domain, shape=None), "raise")
+        anchors, shape = in_range(domain, given)
         if not regions:
             return self._over_domain(expr, anchors, axes).reshape(shape)
         total = sum(self._over_cut(expr, cut, anchors, axes) for cut in regions if not cut.on_boundary)
         if parts := [region for region in regions if region.on_boundary]:
             total += self._over_boundary(expr, parts, anchors, axes)
         return np.reshape(total, shape)
-
-    @staticmethod
-    def _placed(points: np.ndarray, domain: Domain, outside: str) -> tuple[np.ndarray, np.ndarray]:
-        points, inside = place(domain, points)
-        if outside == "raise" and not inside.all():
-            raise ProblemError(
-                f"{(~inside).sum():,} of {len(points):,} points lie outside the domain. The first has "
-                f"{describe_outside(domain, points[~inside][0])}. To get NaN there, set outside to 'nan'"
-            )
-        return points, inside
 
     @property
     def _integral_axes(self) -> list[int]:

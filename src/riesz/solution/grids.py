@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from riesz.errors import ProblemError
 from riesz.geometry import Domain
-from riesz.geometry.placing import describe_outside, place
+from riesz.geometry.placing import place
 from riesz.problem.expr import Expr, field
-from riesz.solution.evaluation import read_points, spell_out
+from riesz.solution.evaluation import in_range, read_points, spell_out
 
 if TYPE_CHECKING:
     from riesz.solution.solution import Solution, Texts
@@ -61,9 +60,7 @@ def sample(
     domain = solution.problem.domain
     given = spell_out(domain, at)
     for name, value in given.items():
-        points, inside = place(replace(domain, shape=None), read_points(domain, {name: value}, ())[0])
-        if not inside.all():
-            raise ProblemError(f"the grid has {describe_outside(domain, points[~inside][0])}")
+        in_range(domain, {name: value})
     sizes = [given[name].size if name in given else count for name in names]
     if not 0 < math.prod(sizes) <= MAX_POINTS:
         raise ProblemError(f"a grid takes 1 to {MAX_POINTS:,} points. Ask for fewer, or hold some coordinates fixed")

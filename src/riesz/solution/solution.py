@@ -80,10 +80,13 @@ class Solution:
 
     def flux(self, text: str, /, on: str = "boundary", **coordinates: Any) -> np.ndarray:
         """The outward flux of a vector such as "-k*grad(u)", or the integral of a normal one such as "-k*u_n"."""
-        parts, space = self.problem.components(text), self.problem.domain.space
-        if len(parts) > 1 or (len(space) == 1 and not find(parts[0], "normal")):  # on a line a vector has one part
+        parts, space = self.problem.components(text), self.problem.domain.space or self.problem.domain.walled
+        if len(parts) > 1 or not find(parts[0], "normal"):
             if len(parts) != len(space):
-                raise ProblemError(f"a flux needs a vector of {len(space)} components, not {len(parts)}")
+                raise ProblemError(
+                    f"a flux needs a vector of {len(space)} components, or a normal part such as -k*u_n. "
+                    "For other integrals over the boundary, use integrate"
+                )
             parts = (add(*(part * normal(axis) for part, axis in zip(parts, space))),)
         return self.evaluator.integrate(parts[0], self.problem.regions(on), coordinates)[()]
 
