@@ -18,8 +18,9 @@ from riesz.studies.engine import MAX_RUNS, check_count
 from riesz.studies.subjects import REFERENCES, Equation, Function
 
 _KEYS = ("title", "seeds", "baseline", "solve", "problems", "variants")
-_CASE_KEYS = ("source", "let", "reference", "function", "domain", "teacher", "solve", "target", "published")
+_CASE_KEYS = ("source", "let", "reference", "function", "domain", "teacher", "samples", "solve", "target", "published")
 _NOT_SETTINGS = {"seed", "problem", "progress", "score", "estimate"}
+Table = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ def read_design(
     if not (problems and variants):
         raise ProblemError("a study needs at least one table [problems.NAME] and one table [variants.NAME]")
     count = number("seeds", spec.get("seeds", 3) if seeds is None else seeds, 1, MAX_RUNS, whole=True)
-    check_count(count * len(problems) * len(variants))
     variants = {name: _table(f"[variants.{name}]", table) for name, table in variants.items()}
     usual, against = baseline or spec.get("baseline", next(iter(variants))), {}
     for name, table in variants.items():
@@ -71,7 +71,8 @@ def read_design(
     for name, table in problems.items():
         table = {"source": table} if isinstance(table, Problem | str | Path) else table
         with _naming(f"problem '{name}'"):
-            cases[name] = _case(name, _table("the problem", table, _CASE_KEYS), folder, shared, variants)
+            cases |= _cases(name, _table("the problem", table, _CASE_KEYS), folder, shared, variants)
+    check_count(count * len(cases) * len(variants))
     return Design(str(spec.get("title", "Study")), count, cases, against)
 
 
@@ -102,9 +103,17 @@ def _naming(what: str) -> Iterator[None]:
         raise ProblemError(f"{what}: {error}") from None
 
 
-def _case(name: str, table: dict[str, Any], folder: Path, shared: dict[str, Any], variants: dict[str, Any]) -> Case:
-    subject, own = _subject(name, table, folder), _table("solve", table.get("solve", {}))
-    settings = {variant: shared | own | changes for variant, changes in variants.items()}
+def _cases(name: str, table: Table, folder: Path, shared: Table, variants: Table) -> dict[str, Case]:
+    """A fit makes one case for each of its counts of samples."""
+    subject, shared = _subject(name, table, folder), shared | _table("solve", table.get("solve", {}))
+    if "samples" not in table:
+        return {name: _case(subject, table, shared, variants)}
+    counts = table["samples"] if isinstance(table["samples"], list) else [table["samples"]]
+    return {f"{name}, {n} points": _case(subject, table, shared | {"samples": n}, variants) for n in counts or [0]}
+
+
+def _case(subject: Equation | Function, table: Table, shared: Table, variants: Table) -> Case:
+    settings = {variant: shared | changes for variant, changes in variants.items()}
     for variant, keys in settings.items():
         with _naming(f"variant '{variant}'"):
             for key in keys.keys() & _NOT_SETTINGS:
@@ -116,7 +125,7 @@ def _case(name: str, table: dict[str, Any], folder: Path, shared: dict[str, Any]
 
 
 def _subject(name: str, table: dict[str, Any], folder: Path) -> Equation | Function:
-    kinds = [("reference",), ("function", "domain", "teacher"), ("source", "let")]
+    kinds = [("reference",), ("function", "domain", "teacher", "samples"), ("source", "let")]
     if len(given := [next(key for key in kind if key in table) for kind in kinds if table.keys() & set(kind)]) > 1:
         raise ProblemError(f"'{given[0]}' and '{given[1]}' do not go together: each belongs to its own kind of problem")
     if "reference" in table:
