@@ -37,13 +37,17 @@ class Term:
     interior: bool = False
     emphasis: float = 1.0  # its scale, next to the other terms once they are balanced
 
+    @property
+    def count(self) -> int:
+        return sum(len(probe.points) for probe in self.probes) if self.test is None else self.test.shape[0]
+
 
 class _TermAt:
     def __init__(self, term: Term, ansatz: Ansatz, model: Model) -> None:
         self.term, self.test = term, term.test
         self.parts = [(probe, ExprAt(ansatz, model, probe.expr, probe.points, probe.normals)) for probe in term.probes]
         self.ends = np.cumsum([len(probe.points) for probe in term.probes])
-        self.count = int(self.ends[-1]) if term.test is None else term.test.shape[0]
+        self.count = term.count
 
     def _tested(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         joined = np.concatenate(parts) if len(parts) > 1 else parts[0]

@@ -18,7 +18,6 @@ from riesz.problem.expr import Derivative
 
 _POINTS = 1024
 _FALL = 3.0  # the residual must fall by this factor before a change bounds the error
-_ROUNDING = 1e-11
 
 
 class Reading(NamedTuple):
@@ -43,6 +42,7 @@ class Meter:
         self.points = task.domain.sample(_POINTS, np.random.default_rng([run.seed, 1]))
         self.scales: dict[str, float] = {}
         self.anchor: tuple[np.ndarray, np.ndarray, float] | None = None
+        self.gain = np.inf  # error for a unit of residual
 
     def read(self, net: Net, step: int, **row: float) -> Reading:
         """Record the net in the history, and as the run's best if it is."""
@@ -68,15 +68,18 @@ class Meter:
         """The distance from the last net whose residual on unseen points was several times larger, and the residual.
 
         The error shrinks with the residual, so that distance is about the earlier net's error, and above this one's.
+        Once the residual stops falling, the ratio of error to residual that this showed must serve.
         """
         unseen = Training(self.task, net, Plan(L2(), Uniform(), LeastSquares(), _POINTS), (self.run.seed, 2))
         unseen.scales = self.scales
         residual = float(np.nan_to_num(np.linalg.norm(unseen.loss_on(self.points).rows(net.weights)), nan=np.inf))
         values = net.derivatives(self.points, [Derivative(name) for name in self.run.measure])
         constants = np.array([[net.constant(name)] for name in self.task.problem.unknown])
-        if self.anchor and residual > max(self.anchor[2] / _FALL, _ROUNDING):
-            return np.inf, residual
-        earlier, self.anchor = self.anchor, (values, constants, residual)
-        if not earlier:
-            return np.inf, residual
-        return max(relative_error(old, new) for old, new in zip(earlier, (values, constants)) if new.size), residual
+        if not self.anchor or not residual:
+            self.anchor = (values, constants, residual or np.inf)
+            return np.inf if residual else 0.0, residual
+        change = max(relative_error(old, new) for old, new in zip(self.anchor, (values, constants)) if new.size)
+        if residual > self.anchor[2] / _FALL:
+            return max(2 * change, _FALL**2 * self.gain * residual), residual
+        self.gain, self.anchor = change / self.anchor[2], (values, constants, residual)
+        return change, residual

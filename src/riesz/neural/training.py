@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
+from scipy.sparse.linalg import aslinearoperator
 
 from riesz.neural.loss import Loss, Probe, Term
 from riesz.neural.norms import L2, Draw
+from riesz.neural.norms.dual import sketch_size, sparse_noise
 from riesz.neural.optimisers import Optimiser
 from riesz.neural.samplers import Sampler
 from riesz.neural.task import Task
@@ -29,6 +31,7 @@ class Plan:
     edge_points: int | None = None  # on one face
     balance: str | float = "sensitivity"
     aspect: np.ndarray | None = None  # how a grid's points are shared between the axes
+    layer: bool = False  # a fixed layer's rows are cut down to a sketch, and its derivatives weighed at its resolution
 
 
 class Training:
@@ -65,10 +68,22 @@ class Training:
 
     def loss_on(self, points: np.ndarray | None, step: int = 0) -> Loss:
         net, plan = self.net, self.plan
-        draw = Draw(points, plan.points, self.counts, len(net.weights), self.rng, step, self.seed)
+        draw = Draw(
+            points,
+            plan.points,
+            self.counts,
+            len(net.weights),
+            self.rng,
+            step,
+            self.seed,
+            1 / self.counts if plan.layer else 1 / np.pi,
+        )
         # Points on the conditions stay where they are when the user has set their number, as published studies do.
         edge_rng = np.random.default_rng(self.seed) if plan.edge_points else self.rng
         terms = terms_for(self.task, net.ansatz, net.model.periodic, plan.norm, draw, self.edge, edge_rng)
+        if plan.layer:
+            share = len(net.weights) // len(self.task.problem.equations)
+            terms = [_sketched(term, share, self.rng) if term.interior else term for term in terms]
         loss = Loss(terms, net.ansatz, net.model, self.scales)
         loss.balance(plan.balance, net.weights, net.model.size, self.rng)
         return loss
@@ -85,6 +100,13 @@ class Training:
         wanted = [Derivative(name, (axis, axis)) for name in sizes for axis in range(len(extent))]
         units = np.outer(1 / np.array(list(sizes.values())), extent**2).reshape(-1, 1)
         return np.nan_to_num(np.linalg.norm(units * self.net.derivatives(points, wanted), axis=0), posinf=0.0)
+
+
+def _sketched(term: Term, unknowns: int, rng: np.random.Generator) -> Term:
+    noise = sparse_noise(sketch_size(unknowns), term.count, rng)
+    if noise.shape[0] > term.count / 1.2:
+        return term
+    return replace(term, test=noise if term.test is None else aslinearoperator(noise) @ aslinearoperator(term.test))
 
 
 def started_at(

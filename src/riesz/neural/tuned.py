@@ -13,7 +13,7 @@ from riesz.numerics.contract import Result, Run
 from riesz.problem import Problem
 
 MAX_WINDOWS = 4000
-_FEW_WAVES = 7  # a window that needs no more waves in time than this gains nothing from being halved
+_FEW_WAVES = 16  # a window that needs no more waves in time than this gains nothing from being halved
 
 
 class Tuned:
@@ -80,13 +80,13 @@ class Tuned:
                 return reading
             if may_split and (line or (self.problem.linear and self._halving_helps(reading))):
                 return None
-            if most < MAX_UNKNOWNS and reading.score < 0.05:
+            if most < MAX_UNKNOWNS and len(reading.net.weights) > most / 1.6:
                 self.layers.width *= 3
                 if (reading := self.layers.run(task, meter, goal, MAX_UNKNOWNS)).own <= goal:
                     return reading
         from riesz.neural.deepening import train_deep
 
-        meter.anchor, meter.scales = None, {}
+        meter.anchor, meter.scales, meter.gain = None, {}, np.inf
         # BLAS and XLA threads spin against each other when calls to them alternate this quickly.
         with threadpool_limits(1, "blas"):
             reading, self.layers.steps = train_deep(task, self.norm, meter, goal, self.layers.steps, may_split)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from riesz.neural.bandwidth import aspect_of, harmonics
 from riesz.neural.enrichment import ansatz_for, plane_shape
 from riesz.neural.gauss_newton import LeastSquares
 from riesz.neural.meter import Meter, Reading
@@ -36,6 +37,8 @@ class Widening:
         corners = bool(shape and any(corner.angle > np.pi for corner in shape.corners))
         smallest = [32, 64, 128][min(dimension, 3) - 1] if dimension <= FULL_LATTICE else 4 * dimension
         self.width = max(smallest, self.width // 2)
+        if self.aspect is None and len(task.domain.space) == dimension:
+            self.aspect = np.sqrt(task.domain.extent / task.domain.extent.max())
         readings: list[Reading] = []
         while True:
             started = meter.run.seconds
@@ -58,11 +61,14 @@ class Widening:
             if size * growth > most or _out_of_reach(task, readings, goal, most):
                 return meter.best
             self.width = int(self.width * growth)
-            self._reshape(task, training.net)
+            # An unresolved layer's answer is noise, so in space stay even until it resolves.
+            if readings[-1].score < 0.03 or len(task.domain.space) < dimension:
+                self.aspect = aspect_of(task, training.net)
 
     def _solve(self, task: Task, corners: bool, earlier: Net | None, meter: Meter) -> Training:
         problem, ansatz = task.problem, ansatz_for(task, corners=corners)
-        layer = FourierLayer.on(task.domain, self.width, ansatz.outputs, self.aspect, ansatz.periodic)
+        limits = harmonics(task) if ansatz.periodic else {}
+        layer = FourierLayer.on(task.domain, self.width, ansatz.outputs, self.aspect, ansatz.periodic, limits)
         net = Net.start(ansatz, layer, np.zeros(layer.size), task.domain)
         if not problem.linear:
             start = (
@@ -71,7 +77,7 @@ class Widening:
             net = started_at(net, task, start, LeastSquares(1e-9), 1)
             if earlier is not None and (count := len(problem.unknown)):
                 net.weights[-count:] = earlier.weights[-count:]
-        training = Training(task, net, layer_plan(task, self.norm, net, self.aspect), (meter.run.seed, self.steps))
+        training = Training(task, net, layer_plan(task, self.norm, net), (meter.run.seed, self.steps))
         last = np.inf
         for step in islice(training, 1 if problem.linear else 12 if earlier else 30):
             self.steps += 1
@@ -80,29 +86,16 @@ class Widening:
             last = training.loss
         return training
 
-    def _reshape(self, task: Task, net: Net) -> None:
-        """The residual oscillates fastest along the axes that most need more waves."""
-        domain, layer = task.domain, net.model
-        assert isinstance(layer, FourierLayer)
-        if not 1 < domain.dimension <= FULL_LATTICE:
-            return
-        gauge = Training(task, net, layer_plan(task, L2(), net), 0)
-        points = domain.sample(512, np.random.default_rng(0))
-        here, *beside = (
-            gauge.residual(points + step) for step in np.vstack([0 * domain.extent, np.diag(1e-6 * domain.extent)])
-        )
-        rates = np.abs(beside - here).mean(axis=1) / (domain.extent * layer.spacing) + 1e-300
-        aspect = np.sqrt(rates / rates.max() * (1 if self.aspect is None else self.aspect))
-        self.aspect = np.maximum(aspect / aspect.max(), 1.5 / (np.abs(layer.lattice).max() + 1))
 
-
-def layer_plan(task: Task, norm: L2, net: Net, aspect: np.ndarray | None = None) -> Plan:
+def layer_plan(task: Task, norm: L2, net: Net) -> Plan:
     """Enough points that no combination of the waves is small at all of them and large between."""
     width = len(net.weights) // len(task.problem.fields)
+    assert isinstance(net.model, FourierLayer)
+    aspect = np.abs(net.model.lattice).max(axis=0) + 0.5
     if isinstance(norm, Dual):
         return Plan(norm, Grid(), LeastSquares(), 5 * width, aspect=aspect)
     sampler = Spread() if task.domain.dimension <= FULL_LATTICE else Uniform()
-    return Plan(norm, sampler, LeastSquares(), (3 if type(norm) is L2 else 2) * width + 64, aspect=aspect)
+    return Plan(norm, sampler, LeastSquares(), (4 if type(norm) is L2 else 3) * width + 64, aspect=aspect, layer=True)
 
 
 def _gain(readings: list[Reading]) -> float:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from riesz.geometry import Domain
 from riesz.neural.models import Output
 
 FULL_LATTICE = 5  # with more coordinates than this, each wave runs along one axis
-_BLOCK = 64  # waves built at a time
+_BLOCK = 32  # waves built at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +28,16 @@ class FourierLayer:
 
     @classmethod
     def on(
-        cls, domain: Domain, width: int, outputs: int = 1, aspect: np.ndarray | None = None, periodic: bool = True
+        cls,
+        domain: Domain,
+        width: int,
+        outputs: int = 1,
+        aspect: np.ndarray | None = None,
+        periodic: bool = True,
+        harmonics: Mapping[int, int] | None = None,
     ) -> FourierLayer:
         """About `width` features an output. `aspect` says how the waves are shared between the axes."""
-        lattice = _lowest(width // 2, np.ones(domain.dimension) if aspect is None else aspect)
+        lattice = _lowest(width // 2, np.ones(domain.dimension) if aspect is None else aspect, harmonics or {})
         # Waves of a longer period fit any smooth function. Long periods converge faster, short ones resolve more.
         periods = 1.4 + 6 / np.maximum(np.abs(lattice).max(axis=0), 1)
         periods[list(domain.periodic) if periodic else []] = 1
@@ -45,6 +51,14 @@ class FourierLayer:
     def frequencies(self) -> np.ndarray:
         return self.lattice * self.spacing
 
+    @cached_property
+    def halves(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The distinct frequencies along the first axes and along the others, and which of them each wave has."""
+        dimension = len(self.centre)
+        first = np.arange(dimension) < (dimension // 2 if dimension <= FULL_LATTICE else 0)
+        parts = (np.unique(self.lattice * axes, axis=0, return_inverse=True) for axes in (first, ~first))
+        return [(distinct * self.spacing, index) for distinct, index in parts]
+
     @property
     def summary(self) -> str:
         return f"a fixed Fourier layer of width {2 * len(self.lattice)}"
@@ -56,19 +70,23 @@ class FourierLayer:
         return {"model": "fourier", **asdict(self)}
 
 
-def _lowest(count: int, aspect: np.ndarray) -> np.ndarray:
-    """The integer vectors of one half-space that lie in an ellipsoid with about `count` of them."""
+def _lowest(count: int, aspect: np.ndarray, harmonics: Mapping[int, int]) -> np.ndarray:
+    """The `count` integer vectors of one half-space that lie in an ellipsoid, or a cylinder up to the `harmonics`."""
     dimension = len(aspect)
     if dimension > FULL_LATTICE:
         steps = np.maximum(1, np.round(count * aspect / aspect.sum())).astype(int)
         rows = [k * unit for unit, top in zip(np.eye(dimension, dtype=int), steps) for k in range(1, top + 1)]
         return np.array([np.zeros(dimension, int), *rows])
-    ball = np.pi ** (dimension / 2) / math.gamma(dimension / 2 + 1)
-    radii = 1.2 * aspect * (2 * count / ball / aspect.prod()) ** (1 / dimension)
-    grid = np.stack(np.meshgrid(*(np.arange(-int(r), int(r) + 1) for r in radii), indexing="ij"), -1)
-    half = grid.reshape(-1, dimension)[grid[..., 0].size // 2 :]
-    size = np.round(((half / radii) ** 2).sum(axis=1), 12)
-    return half[size <= np.sort(size)[min(count, len(size)) - 1]]
+    free = [axis for axis in range(dimension) if axis not in harmonics]
+    radii = aspect / aspect.max()
+    while True:
+        radii = 1.3 * radii
+        tops = [harmonics.get(axis, int(radius)) for axis, radius in enumerate(radii)]
+        grid = np.indices([2 * top + 1 for top in tops]).reshape(dimension, -1).T - tops
+        half = grid[len(grid) // 2 :]
+        size = ((half / radii)[:, free] ** 2).sum(axis=1)
+        if (size <= 1).sum() >= count or not free:
+            return half[np.sort(np.argsort(size, kind="stable")[:count])]
 
 
 def symbols(frequencies: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
@@ -77,45 +95,43 @@ def symbols(frequencies: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
 
 
 class _LayerAt:
+    """Each wave is the product of a head, along the first axes, and a tail. Those are far fewer than the waves."""
+
     def __init__(self, layer: FourierLayer, points: np.ndarray, wanted: Sequence[Output]) -> None:
-        self.layer, self.count = layer, len(points)
-        self.output = np.array([output for output, _ in wanted], int)
+        self.outputs, self.output = layer.outputs, np.array([output for output, _ in wanted], int)
         frequencies = layer.frequencies
         self.symbols = np.array([symbols(frequencies, axes) for _, axes in wanted], complex).reshape(
             -1, len(frequencies)
         )
-        # A wave is a product of a few one-dimensional waves, which are far fewer.
-        axes = np.argsort(layer.lattice == 0, axis=1, kind="stable")[:, : (layer.lattice != 0).sum(axis=1).max()]
-        pairs = np.stack([axes, np.take_along_axis(layer.lattice, axes, 1)], -1)
-        distinct, index = np.unique(pairs.reshape(-1, 2), axis=0, return_inverse=True)
-        self.factors = index.reshape(axes.shape).T
-        self.table = np.exp(1j * ((points - layer.centre) * layer.spacing)[:, distinct[:, 0]] * distinct[:, 1])
-
-    def _waves(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, len(self.layer.lattice), _BLOCK):
-            part = slice(start, start + _BLOCK)
-            waves = self.table.take(self.factors[0, part], axis=1)
-            for factor in self.factors[1:]:
-                waves *= self.table.take(factor[part], axis=1)
-            yield part, waves
+        (heads, self.head), (tails, self.tail) = layer.halves
+        self.heads, self.tails = (np.exp(1j * ((points - layer.centre) @ part.T)) for part in (heads, tails))
 
     def values(self, weights: np.ndarray) -> np.ndarray:
-        if not weights.any():
-            return np.zeros((len(self.output), self.count))
-        mix = np.ascontiguousarray(weights).view(complex).conj().reshape(self.layer.outputs, -1)[self.output]
-        mix = (mix * self.symbols).conj()
-        return sum(mix[:, part].copy().view(float) @ waves.view(float).T for part, waves in self._waves())  # type: ignore[return-value]
+        mixes = np.ascontiguousarray(weights).view(complex).conj().reshape(self.outputs, -1)[self.output] * self.symbols
+        out, table = (
+            np.empty((len(mixes), len(self.heads))),
+            np.zeros((self.tails.shape[1], self.heads.shape[1]), complex),
+        )
+        for row, mix in zip(out, mixes):
+            table[self.tail, self.head] = mix
+            row[:] = np.einsum("ij,ij->i", self.tails @ table, self.heads).real
+        return out
 
     def jacobian(self, weights: np.ndarray, slopes: np.ndarray) -> Iterator[np.ndarray]:
-        for output in range(self.layer.outputs):
+        for output in range(self.outputs):
             mine = self.output == output
-            for part, waves in self._waves():
-                waves *= (slopes[mine].T @ self.symbols[mine, part].copy().view(float)).view(complex)
-                yield waves.view(float)
+            for start in range(0, len(self.head), _BLOCK):
+                part = slice(start, start + _BLOCK)
+                block = slopes[mine].T @ self.symbols[mine, part].copy().view(float)
+                for table, index in ((self.heads, self.head), (self.tails, self.tail)):
+                    np.multiply(block.view(complex), table.take(index[part], axis=1, mode="clip"), block.view(complex))
+                yield block
 
     def gradient(self, weights: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        sums = np.hstack([slopes @ waves.view(float) for _, waves in self._waves()]).view(complex) * self.symbols
-        return np.concatenate([sums[self.output == i].sum(axis=0) for i in range(self.layer.outputs)]).view(float)
+        total = np.zeros((self.outputs, len(self.head)), complex)
+        for output, slope, symbol in zip(self.output, slopes, self.symbols):
+            total[output] += symbol * (self.tails.T @ (slope[:, None] * self.heads))[self.tail, self.head]
+        return total.ravel().view(float)
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,11 @@ def sparse_noise(count: int, modes: int, rng: np.random.Generator) -> sparse.csr
     return sparse.csr_array((rng.choice([-0.5, 0.5], 4 * modes), places), (count, modes))
 
 
+def sketch_size(unknowns: int) -> int:
+    """Rows enough that a least-squares solve loses less than a factor of two."""
+    return 3 * unknowns // 2 + 32
+
+
 NOISES: dict[str, Any] = {"gaussian": gaussian_noise, "sketch": sparse_noise, "exact": None}
 
 
@@ -51,7 +56,7 @@ NOISES: dict[str, Any] = {"gaussian": gaussian_noise, "sketch": sparse_noise, "e
 class Dual(L2):
     """`tests` is "gaussian" (the paper's), "sketch" or "exact" (the expectation).
 
-    There are `count` test functions, by default twice the unknowns, redrawn every `redraw` steps or never.
+    There are `count` test functions, by default half as many again as the unknowns, redrawn every `redraw` steps or never.
     """
 
     method: ClassVar[str] = "svpinn"
@@ -73,7 +78,7 @@ class Dual(L2):
             moved = space.points + space.widths * draw.rng.uniform(-0.5, 0.5, space.points.shape)
             space = replace(space, points=np.where(task.domain.contains(moved)[:, None], moved, space.points))
         probes, test = pairing(task, statement, space, draw.rng)
-        modes, count = test.shape[0], self.count or 2 * draw.unknowns
+        modes, count = test.shape[0], self.count or sketch_size(draw.unknowns // len(task.problem.equations))
         if NOISES[self.tests] and (self.count or self.tests == "gaussian" or 1.5 * count < modes):
             rng = np.random.default_rng([draw.seed, draw.step // self.redraw if self.redraw else 0])
             test = aslinearoperator(NOISES[self.tests](count, modes, rng)) @ test

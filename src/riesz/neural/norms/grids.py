@@ -88,7 +88,11 @@ def cell_space(
     shape = [len(edge) - 1 for edge in edges]
     points = mesh([(edge[1:] + edge[:-1]) / 2 for edge in edges])
     widths = mesh([np.diff(edge) for edge in edges])
-    inside = domain.shape.level(points[:, : domain.shaped]) < 0 if domain.shape else np.ones(len(points), bool)
+    inside = (
+        domain.shape.level(points[:, : domain.shaped]) < -1e-6 * domain.shape.size
+        if domain.shape
+        else np.ones(len(points), bool)
+    )
     number = np.where(inside, np.cumsum(inside) - 1, -1).reshape(shape)
     points, widths = points[inside], widths[inside]
     volumes = widths.prod(axis=1)

@@ -22,6 +22,7 @@ class Draw(NamedTuple):
     rng: np.random.Generator
     step: int = 0
     seed: int = 0
+    length: np.ndarray | float = 1 / np.pi  # the share of each axis over which a derivative counts as much as a value
 
 
 @dataclass(frozen=True)

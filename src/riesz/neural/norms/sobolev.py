@@ -50,7 +50,7 @@ class Sobolev(L2):
             any(row[axis] >= 2 for row in task.problem.orders.values()) for axis in space
         )
         in_space = _either(self.space, min(self.order, 1) * (not smoothing))
-        in_time = _either(self.time, int(self.order == 2 or (self.order == 1 and not (smoothing and space))))
+        in_time = _either(self.time, int(self.order == 2 or (self.order == 1 and not space)))
         groups = [(space, in_space), ([] if time is None else [time], in_time)]
         return self._term(task, self._residual(task, statement, draw), None, groups, label, draw)
 
@@ -76,7 +76,7 @@ class Sobolev(L2):
         for axes, order in groups:
             for direction, share in self._directions(probe.points.shape, axes if order else [], draw.rng):
                 line = [0, *range(len(places), len(places) + order)]
-                places += _along(task, probe, region, direction, order)
+                places += _along(task, probe, region, draw.length * direction, order)
                 for k in range(1, order + 1):
                     stencils.append({line[j]: share * (-1) ** j * comb(k, j) / _STEP**k for j in range(k + 1)})
         differences = np.array([[stencil.get(j, 0.0) for j in range(len(places))] for stencil in stencils])
@@ -108,7 +108,7 @@ def _moving(task: Task) -> list[int]:
 def _along(task: Task, probe: Probe, region: Region | None, direction: np.ndarray, steps: int) -> list[np.ndarray]:
     """Points 1 to `steps` steps on. Only tangential derivatives of a condition are known, so they stay on its region."""
     domain, normals = task.domain, probe.normals
-    step = _STEP / np.pi * domain.extent * direction
+    step = _STEP * domain.extent * direction
     if normals is not None:
         step = step - normals * (step * normals).sum(axis=1, keepdims=True)
 
