@@ -171,7 +171,7 @@ class Site:
     def matrix(self, orders: Degrees) -> np.ndarray:
         """One derivative of every polynomial at every point (points, polynomials)."""
         chosen = indices(self.cell.degrees)
-        out, *others = [factor[:, along] for factor, along in zip(self.factors(orders), chosen.T)]
+        out, *others = [factor.take(along, axis=1) for factor, along in zip(self.factors(orders), chosen.T)]
         for factor in others:
             out = (out[:, None] * factor).reshape(-1, len(chosen)) if self.rule.spans else out * factor
         return out

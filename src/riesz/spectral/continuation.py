@@ -11,10 +11,12 @@ from riesz.numerics.measures import field_sizes
 from riesz.problem.formula import evaluate
 from riesz.spectral import diagnosis
 from riesz.spectral.cells import Patch
+from riesz.spectral.layers import toward_outflow
 from riesz.spectral.layout import physical
 from riesz.spectral.newton import settle
-from riesz.spectral.refine import refined, spectra, toward_outflow
+from riesz.spectral.refine import refined
 from riesz.spectral.space import Sampler
+from riesz.spectral.spectrum import spectra
 from riesz.spectral.system import System
 from riesz.spectral.task import Task
 
@@ -111,7 +113,7 @@ def _follow(task: Task, patches: list[Patch], start: Sampler, goal: float) -> tu
         sizes = field_sizes(system.space.norms(x))
         found = spectra(system, x, system.scales * sizes.max())
         excess = np.array([item.tops.max() for item in found]) * np.sqrt(system.space.shares) / _RESOLVED
-        patches = toward_outflow(system, refined(system, found, excess, excess > 0.1 * excess.max(), axes), axes)
+        patches = toward_outflow(system, x, refined(system, found, excess, excess > 0.1 * excess.max(), axes))
         if (excess.max() > 1 or len(patches) > len(system.patches)) and refinements < 40:
             old, system, refinements = system.space, System(task, patches, sizes), refinements + 1
             x, origin = system.space.fit(old.function(x), old.constants(x)), system.space.fit(start, problem.unknown)

@@ -58,7 +58,7 @@ class Factor:
         self.size, self.sizes = size, [len(block) for block in blocks]
         self.squared = any(leaf.squared for leaf in leaves)
         fronts = self._plan(leaves)
-        keep = known is not None and self._bytes(fronts, True) < budget.bytes / 4
+        keep = known is not None and self._bytes(fronts, True) < min(budget.bytes / 4, 3e8)
         budget.check(self._bytes(fronts, keep))
         self.done = {front.key: known[front.key] for front in fronts if known and front.key in known}
         self.done = {key: item for key, item in self.done.items() if item.rest is not None}
@@ -142,13 +142,17 @@ class Factor:
         rests = [np.asarray(self.done[child.key].rest) for child in front.children]
         matrix, top = np.zeros((width if front.squared else sum(map(len, rests)), width), order="F"), 0
         for child, rest in zip(front.children, rests):
-            spans, offset = [], 0
+            spans: list[tuple[slice, slice]] = []
+            offset = 0
             for block in child.passed:
                 size = self.sizes[block]
-                spans.append((slice(starts[block], starts[block] + size), slice(offset, offset + size)))
+                there, here = starts[block], offset
+                if spans and spans[-1][0].stop == there:  # neighbouring blocks are copied together
+                    there, here = (part.start for part in spans.pop())
+                spans.append((slice(there, starts[block] + size), slice(here, offset + size)))
                 offset += size
             if front.squared and not child.squared:
-                rest = rest.T @ rest
+                rest = (rest.T @ rest).T
             for there, here in spans:
                 if front.squared:
                     for rows_there, rows_here in spans:

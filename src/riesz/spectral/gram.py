@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from collections import defaultdict
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from riesz.spectral.basis import indices
+from riesz.spectral.strips import Strip
 
 
-def add_gram(gram: np.ndarray, strips: list[tuple[Any, ...]]) -> None:
-    """Add the upper triangle for strips of one three-dimensional cell, each a site, its wanted and their slopes."""
-    chosen = indices(strips[0][0].cell.degrees)
+def add_gram(gram: np.ndarray, strips: list[Strip]) -> None:
+    """Add the upper triangle for strips of one three-dimensional cell."""
+    assert strips[0].site
+    chosen = indices(strips[0].site.cell.degrees)
     counts = np.bincount(chosen[:, 0])
     starts = np.append(0, counts.cumsum())
     plane = chosen[: counts[0], 1:]  # every first index takes a beginning of these
     # The matrix is a sum of Kronecker products, of a factor on the first axis and one on the other two.
     pairs: dict[tuple[int, int], tuple[list, list]] = defaultdict(lambda: ([], []))
-    for site, wanted, slopes in strips:
+    for strip in strips:
+        site, wanted, slopes = strip.site, strip.wanted, strip.slopes
+        assert site
         slopes = slopes.reshape(*slopes.shape[:2], site.spans[0][2], -1)
         # Where the slopes vary along the first axis by one common factor, a single product holds all its nodes.
         sizes = np.sqrt((slopes**2).sum(axis=(0, 1, 3)))

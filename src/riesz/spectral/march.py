@@ -15,11 +15,13 @@ from riesz.spectral.audit import overlooked
 from riesz.spectral.cells import Patch
 from riesz.spectral.continuation import State, starts
 from riesz.spectral.estimate import extrapolated, residuals, yardsticks
+from riesz.spectral.layers import toward_outflow
 from riesz.spectral.limits import SMALLEST, Exhausted
 from riesz.spectral.newton import settle
 from riesz.spectral.piecewise import Piece, Piecewise
-from riesz.spectral.refine import coarsened, raised, refined, spectra, toward_outflow
+from riesz.spectral.refine import coarsened, raised, refined, same
 from riesz.spectral.space import Sampler
+from riesz.spectral.spectrum import spectra
 from riesz.spectral.statements import Past
 from riesz.spectral.system import System
 from riesz.spectral.task import Task
@@ -28,7 +30,12 @@ from riesz.spectral.task import Task
 def direction(problem: Problem) -> int:
     """1 or -1 if all conditions in time lie at its beginning or at its end, and 0 if the problem cannot be marched."""
     domain, time = problem.domain, problem.domain.time
-    if time is None or time in domain.periodic or not any(orders[time] for orders in problem.orders.values()):
+    if (
+        problem.unknown
+        or time is None
+        or time in domain.periodic
+        or not any(orders[time] for orders in problem.orders.values())
+    ):
         return 0
     places = {item.region.pins[time] for item in problem.conditions if item.region and time in item.region.pins}
     return 1 if places == {domain.low[time]} else -1 if places == {domain.high[time]} else 0
@@ -36,7 +43,7 @@ def direction(problem: Problem) -> int:
 
 def march(task: Task, start: Sampler | None) -> Result:
     """March again with a tighter local tolerance until the estimate is met."""
-    local, last = task.tol, np.inf
+    local, last = task.tol / (1 if task.linear else 8), np.inf
     while True:
         result = March(task, direction(task.problem), local, start).run()
         error = result.error if result.error is not None else np.inf
@@ -46,7 +53,7 @@ def march(task: Task, start: Sampler | None) -> Result:
             return result
         if local < 1e-15 or (local < 1e-11 and error > last / 2):
             raise Exhausted("rounding errors keep the error from falling further: the solution is sensitive to them")
-        local, last = local * float(np.clip(0.15 * task.tol / error, 1e-5, 0.1)), min(error, last)
+        local, last = local * float(np.clip(0.3 * task.tol / error, 1e-5, 0.2)), min(error, last)
 
 
 @dataclass
@@ -126,16 +133,16 @@ class March:
             guess = space.function(x)
             if hidden and length < 1e-7:
                 raise diagnosis.contradiction(system, x)
-            layered = toward_outflow(system, patches, space_axes) if tops.max() > 1 or hidden else patches
+            layered = toward_outflow(system, x, patches) if tops.max() > 1 or hidden else patches
             if len(layered) > len(patches):
                 patches = layered
             elif hidden or in_time > max(1, in_space.max() / 3):
                 length *= 0.25 if hidden else self._rounded(max(factor, 0.1))
             elif in_space.max() > 1:
                 patches = refined(system, found, 4 * in_space, in_space > 0.1 * in_space.max(), space_axes)
-                if [(p.box, p.degrees) for p in patches] == [(p.box, p.degrees) for p in system.patches]:
+                if same(patches, system.patches):
                     raise self._stuck()
-            elif (missed := overlooked(state, 1 / (targets * system.sizes.max()) / 30, 1.0)) is not None:
+            elif (missed := overlooked(system, x, 1 / (targets * system.sizes.max()))) is not None:
                 patches = _section(missed, time)
                 length = min(patch.high[time] - patch.low[time] for patch in missed)
             else:
@@ -149,7 +156,7 @@ class March:
 
     def _rounded(self, factor: float) -> float:
         """Slabs of equal length share their factorisation if the problem is linear."""
-        return 2.0 ** np.floor(np.log2(factor * 1.1)) if self.task.problem.linear and self.time else factor
+        return 2.0 ** np.floor(np.log2(factor * 1.1)) if self.task.linear and self.time else factor
 
     def _sizes(self, system: System, x: np.ndarray) -> np.ndarray:
         return field_sizes(np.maximum(self.peaks, np.sqrt(system.space.squares(x).max(axis=0))))
@@ -159,9 +166,9 @@ class March:
         system = System(task, patches, field_sizes(self.peaks), past)
         sources: list[Piecewise | Sampler] = [guess] if guess else [self._held(past)] if past else self._first_guesses()
         for source in sources:
-            x = np.zeros(system.space.size) if task.problem.linear else system.space.fit(source, {})
+            x = np.zeros(system.space.size) if task.linear else system.space.fit(source, {})
             x, remainder = settle(system, x, max(0.01 * self.local, 1e-15))
-            if task.problem.linear or (remainder < np.inf and not past):
+            if task.linear or (remainder < np.inf and not past):
                 if not past or remainder == np.inf:
                     diagnosis.check(system, x, remainder)
             if remainder < np.inf:

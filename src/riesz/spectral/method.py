@@ -12,6 +12,9 @@ from riesz.numerics.contract import Result, Run, Trial
 from riesz.problem import Problem
 from riesz.problem.expr import Derivative
 from riesz.problem.formula import evaluate
+from riesz.spectral.eigen import lowest_modes
+from riesz.spectral.inverse import fit_by_solves
+from riesz.spectral.joint import fit_at_once
 from riesz.spectral.layout import physical
 from riesz.spectral.limits import Exhausted
 from riesz.spectral.loads import singular_parts
@@ -51,7 +54,13 @@ class Spectral:
             task = Task(problem, run, self.memory, self.degree)
             sampler = _sampler(problem, start) if start else None
             try:
-                return march(task, sampler) if direction(problem) else Steady(task, sampler).solve()
+                if problem.eigenvalue:
+                    return lowest_modes(task)
+                if problem.observations:
+                    return fit_by_solves(problem, run, self.solve) or fit_at_once(task, sampler)
+                if direction(problem):
+                    return march(task, sampler)
+                return Steady(task, sampler).solve()
             except Exhausted as reason:
                 if run.best is None:
                     raise ConvergenceError(f"the spectral solver stopped: {reason}") from None

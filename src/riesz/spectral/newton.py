@@ -19,7 +19,7 @@ def settle(system: System, x: np.ndarray, goal: float, fraction: float = 0.0) ->
     """
     if not system.linearise(x):
         return x, np.inf
-    if system.task.problem.linear:
+    if system.task.linear:
         return _refine(system, x, goal)
     step, fresh, factorings = system.step(x), True, 1
     length = _ruler(system, x, step)

@@ -4,61 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
-from riesz.spectral.basis import Degrees, indices
-from riesz.spectral.cells import Cell, Patch
-from riesz.spectral.limits import SMALLEST
+from riesz.spectral.basis import indices
+from riesz.spectral.cells import Patch
+from riesz.spectral.diagnosis import place
+from riesz.spectral.limits import SMALLEST, Exhausted
+from riesz.spectral.spectrum import Spectrum
 from riesz.spectral.system import System
 
 _MOST_UNKNOWNS = {1: 10_000, 2: 640, 3: 6500}  # in one cell
 _MOST_DEGREE = {1: 32, 2: 32, 3: 48}
 _SMOOTH = 2.0  # the decay for each degree from which a higher degree pays better than a split
-
-
-@lru_cache(maxsize=1024)
-def _needed(degrees: Degrees) -> np.ndarray:
-    """For each axis and polynomial, the least degree along that axis at which the basis still has it."""
-    chosen = indices(degrees)
-    squares = (chosen / np.add(degrees, 0.5)) ** 2
-    room = np.maximum(1 - squares.sum(axis=1, keepdims=True) + squares, 1e-12)
-    return np.ceil(chosen / np.sqrt(room) - 0.5 - 1e-9).astype(int).clip(0, degrees).T
-
-
-class Spectrum:
-    """`tails[axis][n]` is what a cell's fields would lose, relative to their scales, with a degree below n there."""
-
-    def __init__(self, cell: Cell, coefficients: np.ndarray, scales: np.ndarray) -> None:
-        self.cell, self.modes = cell, cell.modes(coefficients) / scales[:, None]
-        energy = (self.modes**2).sum(axis=0)
-        sums = [np.bincount(along, energy, degree + 1) for along, degree in zip(_needed(cell.degrees), cell.degrees)]
-        self.tails = [np.sqrt(item[::-1].cumsum()[::-1]) + 1e-300 for item in sums]
-        self.tops = np.array([tail[-2] for tail in self.tails])
-        self.rates = np.array(
-            [(tail[-6] / tail[-2]) ** 0.25 if len(tail) > 6 else (tail[-4] / tail[-2]) ** 0.5 for tail in self.tails]
-        )
-
-    def hot_side(self, axis: int) -> int:
-        """-1 or 1 if what is unresolved along this axis sits at that end, and else 0."""
-        if self.cell.cutter:
-            return 0
-        chosen, degree = indices(self.cell.degrees), self.cell.degrees[axis]
-        dense = np.zeros((*self.cell.shape, len(self.modes)))
-        dense[tuple(chosen.T)] = (self.modes * (_needed(self.cell.degrees)[axis] > degree - 4)).T
-        k = np.arange(degree + 1)
-        low, high = (
-            np.linalg.norm(np.tensordot(sign**k * np.sqrt(2 * k + 1), dense, (0, axis))) for sign in (-1.0, 1.0)
-        )
-        return int(high > 3 * low) - int(low > 3 * high)
-
-
-def spectra(system: System, x: np.ndarray, sizes: np.ndarray) -> list[Spectrum]:
-    """Relative to the fields' `sizes` (fields,) or (cells, fields)."""
-    space = system.space
-    scales = np.broadcast_to(sizes, (len(space.cells), space.fields))
-    return [Spectrum(cell, space.block(x, number), scales[number]) for number, cell in enumerate(space.cells)]
 
 
 def refined(
@@ -67,14 +25,18 @@ def refined(
     """Improve each cell by the factor `excess`, along these axes. Only the `urgent` ones are split."""
     mesh = system.space.mesh
     worst = {mesh.owners[number]: number for number in np.argsort(excess).tolist() if excess[number] > 1}
-    patches = []
-    for place, patch in enumerate(system.patches):
-        if place in worst:
-            number = worst[place]
-            patches += _improved(system, patch, found[number], excess[number], urgent[number], list(axes))
-        else:
-            patches.append(replace(patch, streak=0) if patch.streak else patch)
-    return patches
+    plans = {
+        owner: _improved(system, system.patches[owner], found[number], excess[number], urgent[number], list(axes))
+        for owner, number in worst.items()
+    }
+    # A cell beside one that is split shares its misfit, which a higher degree of its own would not mend.
+    split = {owner for owner, plan in plans.items() if len(plan) > 1}
+    for first, second, *_ in mesh.contacts:
+        for one, other in ((first, second), (second, first)) if second is not None else ():
+            if mesh.owners[one] in split and mesh.owners[other] not in split and excess[other] < excess[one]:
+                plans.pop(mesh.owners[other], None)
+    kept = [replace(patch, streak=0) if patch.streak else patch for patch in system.patches]
+    return [item for owner, patch in enumerate(kept) for item in plans.get(owner, [patch])]
 
 
 def _improved(
@@ -111,11 +73,12 @@ def _improved(
     splits = [axis for axis in splits if cell.width[axis] > 2 * SMALLEST]
     if not (urgent and splits):
         return [replace(patch, degrees=tuple(degrees), streak=0)]
-    sides = {axis: spectrum.hot_side(axis) if spectrum.rates[axis] < _SMOOTH + 1 else 0 for axis in splits}
-    # A cell that is split time after time toward one corner holds a singularity: grade toward it at once.
-    depth = int(np.clip(np.log(excess) / np.log(4), 1, min(patch.streak + 1, 4))) if all(sides.values()) else 1
+    # Coefficients that are small and yet decay slowly mean a singularity. Each time it is met again, grade deeper.
+    singular = all(spectrum.rates[a] < _SMOOTH + 1 and spectrum.tops[a] < 0.1 * spectrum.tails[a][1] for a in splits)
+    sides = {axis: spectrum.hot_side(axis, 1.2) if singular else 0 for axis in splits}
+    depth = int(np.clip(np.log(excess) / np.log(3), 1, min(2 * patch.streak, 5) or 1)) if all(sides.values()) else 1
     for axis in splits:
-        degrees[axis] = max(base, 2 * round(0.35 * patch.degrees[axis]))
+        degrees[axis] = max(base, 2 * round(0.37 * patch.degrees[axis]))
     current, done = [replace(patch, degrees=tuple(degrees), streak=patch.streak + 1)], []
     low, high = cell.low.copy(), cell.high.copy()
     for _ in range(depth):
@@ -126,7 +89,8 @@ def _improved(
                 (low if sides[axis] > 0 else high)[axis] = middle[axis]
         inner = [item for item in current if ((item.low < high) & (item.high > low)).all()]
         done += [item for item in current if item not in inner]
-        current = inner
+        lowest = tuple(base if axis in splits else degree for axis, degree in enumerate(degrees))
+        current = [replace(item, degrees=lowest) for item in inner] if depth > 1 else inner
     return done + current
 
 
@@ -162,38 +126,22 @@ def coarsened(system: System, found: Sequence[Spectrum], targets: np.ndarray, ax
     return patches
 
 
-def toward_outflow(system: System, patches: list[Patch], axes: Sequence[int]) -> list[Patch]:
-    """Split the patches in which a flow runs into a wall, until they resolve its boundary layer.
-
-    Least squares spreads the misfit of an unresolved layer over the whole domain, where no residual points to it.
-    """
-    space, side, domain = system.space, system.terms[0].sides[0], system.task.problem.domain
-    layers = []
-    for first, second, rule, along, _ in space.mesh.contacts:
-        if second is not None or len(along) > 1 or along[0] not in axes or along[0] not in domain.walled:
-            continue
-        axis, normal = along[0], rule.normals[0, along[0]]
-        for name in space.problem.fields:
-            if space.problem.orders[name][axis] != 2 or (name, (axis,)) not in side.derivatives:
-                continue
-            drift, spread = (
-                side.slopes[:, side.derivatives.index((name, (axis,) * k)), side.slices[first]] for k in (1, 2)
-            )
-            distance = np.abs(space.cells[first].rule.points[:, axis] - rule.points[0, axis])
-            row = np.abs(spread).sum(axis=1).argmax()
-            peclet = (-normal * drift[row] / spread[row] * domain.extent[axis]) * (distance < distance.max() / 2)
-            if 8 < (speed := np.nanmax(peclet)) * space.cells[first].width[axis] < np.inf:
-                layers.append((space.cells[first], axis, rule.points[0, axis], max(8 / speed, 2 * SMALLEST)))
-    for cell, axis, place, width in layers:
-        stack, patches = patches, []
-        while stack:
-            patch = stack.pop()
-            touches = (
-                place in (patch.low[axis], patch.high[axis])
-                and ((patch.low < cell.high) & (patch.high > cell.low)).all()
-            )
-            if touches and patch.high[axis] - patch.low[axis] > width:
-                stack += patch.split(axis, (patch.low[axis] + patch.high[axis]) / 2)
-            else:
-                patches.append(patch)
+def improved(system: System, found: Sequence[Spectrum], shares: np.ndarray, error: float) -> list[Patch]:
+    """The next mesh, for an error that the cells cause in these shares."""
+    axes = range(system.task.problem.domain.dimension)
+    if not shares.any():
+        shares = np.array([item.tops.max() for item in found])
+    shares = shares * error / np.linalg.norm(shares)
+    # The level that leaves half the tolerance, if every cell above it is brought down to it.
+    ordered = np.sort(shares**2)
+    levels = ((system.task.tol / 2) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
+    target = min(np.sqrt(levels.max()), shares.max() / 2)
+    excess = np.where(shares > 1e-3 * shares.max(), shares / target, 0)
+    patches = refined(system, found, excess, shares > 0.05 * shares.max(), axes)
+    if same(patches, system.patches):
+        raise Exhausted(f"the patches cannot be made smaller at {place(system, int(shares.argmax()))}")
     return patches
+
+
+def same(first: list[Patch], second: list[Patch]) -> bool:
+    return [(item.box, item.degrees) for item in first] == [(item.box, item.degrees) for item in second]

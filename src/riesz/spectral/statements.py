@@ -39,7 +39,7 @@ def terms_on(space: Space, past: Past | None) -> list[Term]:
         if places := _within(space, statement.region, places):
             terms.append(Term(Side(space, [statement.residual], places)))
     for item in space.integrals:
-        terms.append(Integral(Side(space, item.args, list(_for_integrals(space))), space.shared.index(item)))
+        terms.append(Integral(Side(space, item.args, list(for_integrals(space))), space.shared.index(item)))
     if problem.constraints:
         ambient = space.ambient
         rule = grid(ambient.low, ambient.high, ambient.shape)
@@ -119,7 +119,7 @@ def _on_pins(space: Space, region: Region) -> Iterator[Place]:
             yield number, rule._replace(weights=rule.weights / rule.weights.sum())
 
 
-def _for_integrals(space: Space) -> Iterator[Place]:
+def for_integrals(space: Space) -> Iterator[Place]:
     for number, cell in enumerate(space.cells):
         if cell.cutter:
             yield number, cell.cutter.exact(*np.reshape(cell.box, (2, -1)), cell.counts, cell.label)

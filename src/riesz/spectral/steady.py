@@ -14,10 +14,12 @@ from riesz.spectral.audit import overlooked
 from riesz.spectral.cells import Patch
 from riesz.spectral.continuation import State, reach
 from riesz.spectral.estimate import STALLED, extrapolated, residuals, yardsticks
+from riesz.spectral.layers import toward_outflow
 from riesz.spectral.limits import Exhausted
 from riesz.spectral.newton import settle
-from riesz.spectral.refine import raised, refined, spectra, toward_outflow
+from riesz.spectral.refine import improved, raised
 from riesz.spectral.space import Sampler
+from riesz.spectral.spectrum import spectra
 from riesz.spectral.system import System
 from riesz.spectral.task import Task
 
@@ -61,7 +63,7 @@ class Steady:
                 calibration = error / total if total else 0.0
                 errors.append(error)
             found = spectra(system, x, system.scales)
-            missed = overlooked(state, gains * max(calibration, 1e-2), tol) if verdict and error <= tol else None
+            missed = overlooked(system, x, gains / tol) if verdict and error <= tol else None
             trusted = verdict and not verdict.weakening and missed is None
             run.record(error=error, unknowns=sum(map(len, space.columns)), cells=len(space.cells))
             result = Result(
@@ -81,8 +83,8 @@ class Steady:
                 patches = missed
             elif verdict and verdict.weakening and error <= tol:
                 patches = raised(system.patches, 4)
-            else:
-                patches = self._refined(system, found, shares, error)
+            elif len(patches := toward_outflow(system, x, system.patches)) == len(system.patches):
+                patches = improved(system, found, shares, error)
 
     def _sizes(self, state: State, sizes: np.ndarray) -> np.ndarray:
         """The fields' norms, except for one that an estimate has already found to be zero."""
@@ -91,14 +93,14 @@ class Steady:
 
     def _solved(self, patches: list[Patch], sizes: np.ndarray, last: State | None, goal: float) -> State:
         task = self.task
-        if task.problem.linear or last:
+        if task.linear or last:
             system = System(task, patches, sizes)
             x = np.zeros(system.space.size)
-            if last and not task.problem.linear:
+            if last and not task.linear:
                 last.system.release()
                 x = system.space.fit(last.system.space.function(last.x), last.system.space.constants(last.x))
             x, remainder = settle(system, x, goal)
-            if task.problem.linear or remainder < np.inf:
+            if task.linear or remainder < np.inf:
                 diagnosis.check(system, x, remainder)
                 return State(system, x)
         return reach(task, patches, self.start, goal)
@@ -111,7 +113,7 @@ class Steady:
         constants = system.space.constants(x)
         padded = rich.space.fit(system.space.function(x), constants)
         y, remainder = settle(rich, padded, 0.01 * task.tol, 0.01)
-        if remainder == np.inf and not task.problem.linear:
+        if remainder == np.inf and not task.linear:
             return Verdict(1.0, 1.0, field_sizes(system.space.whole_norms(x)), False, False)
         diagnosis.check(rich, y, remainder)
         distances = rich.space.norms(y - padded)
@@ -128,24 +130,6 @@ class Steady:
         stalled = bool(fine > STALLED * coarse and lasting > 0)
         error = max(error, lasting if stalled else 0, 1e-15)
         return Verdict(float(error), distance, sizes, stalled, rich.weakest[0] > max(8 * weakness, 1e3))
-
-    def _refined(self, system: System, found: list, shares: np.ndarray, error: float) -> list[Patch]:
-        axes = range(self.task.problem.domain.dimension)
-        layered = toward_outflow(system, system.patches, axes)
-        if len(layered) > len(system.patches):
-            return layered
-        if not shares.any():
-            shares = np.array([item.tops.max() for item in found])
-        shares = shares * error / np.linalg.norm(shares)
-        # The level that leaves half the tolerance, if every cell above it is brought down to it.
-        ordered = np.sort(shares**2)
-        levels = ((self.task.tol / 2) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
-        target = min(np.sqrt(levels.max()), shares.max() / 2)
-        excess = np.where(shares > 1e-3 * shares.max(), shares / target, 0)
-        patches = refined(system, found, excess, shares > 0.1 * shares.max(), axes)
-        if [(item.box, item.degrees) for item in patches] == [(item.box, item.degrees) for item in system.patches]:
-            raise Exhausted(f"the patches cannot be made smaller at {diagnosis.place(system, int(shares.argmax()))}")
-        return patches
 
 
 def details(system: System) -> dict[str, int]:

@@ -29,6 +29,7 @@ class System:
         task.budget.check(400 * sum(len(cell.rule.points) for cell in self.space.cells) * self.space.fields**2)
         self.terms = terms_on(self.space, past)
         self.sizes = sizes
+        self.inertia = np.zeros(len(self.space.free))  # rows that shorten the steps of the shared unknowns
         self.offsets: list[np.ndarray | float] = [0.0] * len(self.terms)  # what continuation takes off the misfits
         self.ridge = np.zeros(self.space.size)
 
@@ -51,7 +52,7 @@ class System:
         for cell, chosen, scales in zip(self.space.cells, self.space.columns, self.scales):
             if cell.cutter:
                 self.ridge[chosen] = np.outer(RIDGE / scales, roughness(cell.degrees, order)).ravel()
-        if self.space.problem.domain.dimension == 3 and self.space.size > 1000:
+        if self.task.squarable and self.space.size > 300:
             try:
                 self._factorise(squared=True)
                 if self.weakest[0] < _SQUARABLE:
@@ -59,11 +60,12 @@ class System:
                 del self.weakest, self.factor
             except np.linalg.LinAlgError:
                 pass
+            self.task.squarable = self.space.problem.domain.dimension == 3 or not self.task.linear
         self._factorise(squared=False)
         return True
 
     def _factorise(self, squared: bool) -> None:
-        task, parts = self.task, Assembly(self.space, self.terms, self.ridge, squared)
+        task, parts = self.task, Assembly(self.space, self.terms, self.ridge, self.inertia, squared, self.task.shelf)
         self.factor = Factor(parts.leaves, parts.blocks, parts.size, task.budget, task.known)
 
     def release(self) -> None:
@@ -100,7 +102,7 @@ class System:
         return self.sizes.max() * np.exp(self.space.shares @ np.log(self.scales))
 
     def residual(self, x: np.ndarray) -> list[np.ndarray]:
-        return [term.weights * (term.misfit(x) - offset) for term, offset in zip(self.terms, self.offsets)]
+        return [term.weighted(term.misfit(x) - offset) for term, offset in zip(self.terms, self.offsets)]
 
     def adjoint(self, rows: list[np.ndarray]) -> np.ndarray:
         out = np.zeros(self.space.size)

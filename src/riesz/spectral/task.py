@@ -10,16 +10,21 @@ from riesz.spectral.fronts import Elimination
 from riesz.spectral.layout import Layout
 from riesz.spectral.limits import Budget
 from riesz.spectral.mesh import Mesher
+from riesz.spectral.scouts import Scouts
+from riesz.spectral.strips import Shelf
 
 
 class Task:
     def __init__(self, problem: Problem, run: Run, memory: float, degree: int | None) -> None:
         self.problem, self.run, self.budget = problem, run, Budget(run, memory * 1e9)
+        self.shelf, self.squarable = Shelf(), problem.domain.dimension > 1
+        self.scouts = Scouts(problem)
         self.fixed = degree is not None
         self.tol = run.tol or 1e-12
         self.mesher = Mesher(Layout(problem))
         self.measured = np.array([name in (run.measure or problem.fields) for name in problem.fields])
-        self.known: dict[int, Elimination] | None = {} if problem.linear else None  # kept from one mesh to the next
+        self.linear = bool(problem.linear or problem.eigenvalue) and not problem.unknown
+        self.known: dict[int, Elimination] | None = {} if self.linear else None  # kept from one mesh to the next
         dimension, order = problem.domain.dimension, max(map(max, problem.orders.values()))
         digits = -np.log10(self.tol)
         wanted = {1: digits + 8, 2: digits + 3, 3: digits + 2}[dimension] + max(order - 2, 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from riesz.problem.expr import Expr
 from riesz.problem.formula import compiled
 from riesz.spectral.cells import Site
+from riesz.spectral.damping import Damping, damping
 from riesz.spectral.layout import physical
 from riesz.spectral.loads import without_singular_parts
 from riesz.spectral.rules import Rule
@@ -50,9 +52,19 @@ class Side:
         cells = [space.cells[number] for number in self.numbers]
         self.stretch, self.reach = (
             np.repeat(((2 / (np.array(widths) * domain.extent)) ** orders).prod(axis=2), counts, axis=1)
-            for widths in ([cell.width for cell in cells], [cell.reach * TUNE[0] for cell in cells])
+            for widths in ([cell.width for cell in cells], [cell.reach for cell in cells])
         )
         self.slopes = np.zeros((len(exprs), len(leaves), len(points)))
+
+    def dampings(self) -> list[Damping | None]:
+        """None off a Gauss grid, and in three dimensions, where the Gram matrix needs rows at points."""
+        tops = np.max(list(self.space.problem.orders.values()), axis=0)
+        orders = [max((len(axes) for _, axes in item.formula.derivatives), default=0) for item in self.formulas]
+        by_axis = tuple(tuple(np.minimum(order, tops).tolist()) for order in orders)
+        if len(tops) == 3 or not any(orders) or not self.sites:
+            return [None] * len(self.slices)
+        counts = [site.rule.spans and tuple(span[2] for span in site.spans) for site in self.sites]
+        return [damping(item, by_axis) if item and max(item) > 1 else None for item in counts]
 
     def leaves(self, x: np.ndarray) -> np.ndarray:
         out = np.empty(self.slopes.shape[1:])
@@ -101,9 +113,6 @@ class Side:
         self.space.tail(out)[self.shared] += pulls[self.count :] @ self.ambient
 
 
-TUNE = [1.0]
-
-
 class Term:
     """Rows that say `first - second = target`, weighted to the units of the fields."""
 
@@ -113,6 +122,18 @@ class Term:
         self.sides = [first, second] if second else [first]
         self.target = target
         self.weights = np.ones(first.slopes[:, 0].shape)
+        self.dampings = first.dampings()
+        groups = defaultdict(list)
+        for item, part in zip(self.dampings, first.slices):
+            if item:
+                groups[item].append(np.arange(part.start, part.stop))
+        self._damped = [(item, np.transpose(parts)) for item, parts in groups.items()]
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        rows = self.weights * values
+        for item, chosen in self._damped:
+            rows[:, chosen] = item.apply(rows[:, chosen])
+        return rows
 
     def weigh(self, scales: np.ndarray, shared_scales: np.ndarray) -> None:
         size = np.max([side.size(scales, shared_scales) for side in self.sides], axis=0)
@@ -126,9 +147,12 @@ class Term:
         return self._combine([side.values(side.leaves(x)) for side in self.sides]) - self.target
 
     def apply(self, z: np.ndarray) -> np.ndarray:
-        return self.weights * self._combine([side.apply(z) for side in self.sides])
+        return self.weighted(self._combine([side.apply(z) for side in self.sides]))
 
     def adjoint(self, rows: np.ndarray, out: np.ndarray) -> None:
+        rows = rows.copy()
+        for item, chosen in self._damped:
+            rows[:, chosen] = item.adjoint(rows[:, chosen])
         for sign, side in zip((1, -1), self.sides):
             side.adjoint(sign * self.weights * rows, out)
 
@@ -147,7 +171,7 @@ class Integral(Term):
         self.index, axes = index, list(domain.space)
         self.measure = domain.extent[axes].prod() / np.delete(space.ambient.width, axes).prod()
         self.moments = side.ambient * (self.measure * side.rule.weights)[:, None]
-        self.weights = np.ones((1, 1))
+        self.weights, self.dampings, self._damped = np.ones((1, 1)), [None] * len(side.slices), []
 
     def scale(self, scales: np.ndarray, shared_scales: np.ndarray) -> float:
         return float(self.sides[0].size(scales, shared_scales)[0] @ self.moments[:, 0]) or 1.0
