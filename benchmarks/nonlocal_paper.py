@@ -153,10 +153,13 @@ def draw_errors(rows):
             axes.set_xticks(DELTAS, [f"{delta:g}" for delta in DELTAS])
             axes.set_xticks([], minor=True)
             axes.set(title=title if norm == "L2" else "", xlabel="δ" if norm == "H1" else "")
-            axes.legend(fontsize="small")
-        line[0].set_ylabel(f"relative {norm} distance to the local solution")
-    figure.suptitle("Dots and orders: tnn. Lines: tensor. For Neumann, H1 is that of the smoothed solution.")
-    print("\n| problem | d | L2 at the least δ | L2 order, tnn / tensor | H1 at the least δ | H1 order, tnn / tensor |")
+            axes.set_ylim(top=axes.get_ylim()[1] * (axes.get_ylim()[1] / axes.get_ylim()[0]) ** 0.2)  # for the legend
+            axes.legend(fontsize="small", loc="upper left")
+        line[0].set_ylabel(f"relative {norm} distance")
+    figure.suptitle(
+        "Distance to the local solution. Dots and orders: tnn. Lines: tensor. Neumann H1 is after smoothing."
+    )
+    print("\n| problem | d | L2 at δ = 0.025 | L2 order, tnn / tensor | H1 at δ = 0.025 | H1 order, tnn / tensor |")
     print("|---|---|---|---|---|---|")
     trains = {(row["family"], row["d"]): row for row in rows if row["method"] == "tensor"}
     for row in (row for row in rows if row["method"] == "tnn"):

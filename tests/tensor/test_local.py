@@ -200,6 +200,8 @@ def test_bad_settings_are_named(settings):
 def test_which_problems_it_is_soonest_for():
     assert is_soonest(stated(POISSON, 3, COUPLED))
     assert not is_soonest(stated("lap(u) = 0; u = 1 on x1 = 0; u = 0 on rest", 3))
+    assert is_soonest(stated("lap(u) = 0; u = sin(pi*x2) on x1 = 0; u = 0 on rest", 2))
+    assert not is_soonest(stated("lap(u) = 0; u = atan2(x2, x1) on boundary", 2))
     assert not is_soonest(stated("lap(u) = u^2; u = 1 on boundary", 3))
 
 

@@ -151,6 +151,12 @@ def test_the_recovered_gradient_converges_at_first_order(domain):
     assert np.log2(np.divide(*errors)) == pytest.approx([1, 1], abs=0.3)
 
 
+def test_a_network_with_spare_terms_stays_converged():
+    shape = "box((0, 0), (1, 1)) - box((0.5, 0.5), (1, 1))"
+    problem = riesz.Problem(*NEUMANN, domain={"shape": shape}, let={"g": "exp(x*y)"}, nonlocal_={"delta": 0.05})
+    assert riesz.solve(problem, "tnn", steps=90).history[-1]["residual"] < 1e-3
+
+
 def test_the_history_holds_the_pointwise_residual():
     """Recomputed from the network's values, by quadrature in one dimension."""
     delta = 0.05

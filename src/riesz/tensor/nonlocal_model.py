@@ -110,8 +110,8 @@ class NonlocalModel:
         cores[-1] = cores[-1] @ np.array([[self.reaction], [1], [0]])[:rank]
         return cores
 
-    def pinned_outside(self, system: System) -> System:
-        """With u = 0 on the part of the bounding box that is outside the domain, where nothing else decides it."""
+    def pinned_outside(self, system: System, firmness: float = 1.0) -> System:
+        """With u drawn to 0 on the part of the bounding box outside the domain, where nothing else decides it."""
         if len(self.cells) == 1:
             return system
 
@@ -122,7 +122,7 @@ class NonlocalModel:
         whole = indicator(Cell(self.domain.low, self.domain.high, ()))
         outside = trains.total([whole, *(trains.scaled(indicator(cell), -1) for cell in self.cells)])
         strength = self.reaction + self.diffusion / (self.delta * self.domain.extent.min())
-        cores = trains.diagonal(trains.scaled(outside, strength))
+        cores = trains.diagonal(trains.scaled(outside, firmness * strength))
         return replace(system, operator=trains.stacked([system.operator, cores]))
 
 

@@ -14,6 +14,7 @@ from riesz.tensor.lines import Line
 from riesz.tensor.method import Refinement, Tensor
 from riesz.tensor.models import bound_terms, check_settings, model_of, one_thread
 from riesz.tensor.network import HiddenLayer, Network
+from riesz.tensor.nonlocal_model import NonlocalModel
 from riesz.tensor.separated import Separated
 from riesz.tensor.systems import System
 from riesz.tensor.training import SWEEPS_PER_RANK, Subnetwork, Training
@@ -21,6 +22,7 @@ from riesz.tensor.training import SWEEPS_PER_RANK, Subnetwork, Training
 MAX_WIDTH = 200
 _EXPERIMENT = 1e-3  # what the data fits, the judge and the first width aim for in a run without a tolerance
 _RESIDUAL_POINTS = 200
+_MAX_PAIRS = 200_000  # of terms, summed over the coordinates, which bounds the memory
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,8 @@ class _Solve:
 
     @property
     def _max_rank(self) -> int:
-        return self.settings.max_rank if self.problem.domain.dimension > 1 else 1
+        dimension = self.problem.domain.dimension
+        return min(self.settings.max_rank, int((_MAX_PAIRS / dimension) ** 0.5)) if dimension > 1 else 1
 
     def _details(self, network: Network, distance: float, moved: float) -> dict:
         sizes = {"rank": network.outputs[0].shape[1], "width": max(len(layer.slopes) for layer in network.hidden)}
@@ -160,6 +163,8 @@ class _Solve:
         hidden = [HiddenLayer.spread_over(line, width, self.rng) for line, width in zip(lines, widths)]
         # Several Gauss nodes to each unit make the quadrature exact to well below the network's error.
         system = self.model.system([line.raised(8, 2.5 * max(1, w / line.size)) for line, w in zip(lines, widths)])
+        if isinstance(self.model, NonlocalModel):  # barely, since a smooth network cannot jump to zero there
+            system = self.model.pinned_outside(system, firmness=1e-10)
         parts = [
             Subnetwork(layer, line.nodes, onto @ line.analysis)
             for layer, line, onto in zip(hidden, system.lines, system.projections())

@@ -16,7 +16,7 @@ from riesz.tensor.network import HiddenLayer
 from riesz.tensor.trains import Train
 
 SWEEPS_PER_RANK = 10
-_RIDGE = 1e-13
+_RIDGE = 1e-9  # spare terms leave the energy flat in some directions, and roundoff would drift along them
 _DISTINCT = 1e-9  # combinations of units that are smaller than this would need weights too large to evaluate
 
 
