@@ -10,7 +10,10 @@ from riesz.examples import files
 
 checks = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "example_checks.py"))
 QUICK = """heat burgers-viscous cooling-fin composite-wall boundary-layer string cantilever torsion hanging-weight
-ignition catalyst reaction-chain double-layer logistic bond"""
+ignition catalyst reaction-chain double-layer logistic bond portfolio blasius duct kovasznay cylinder-flow pipe-wall
+thick-cylinder soap-film round-plate pendulum brusselator sir hares-and-lynxes invasion age-structure porous-medium
+fin-family heat-2d find-diffusivity oscillator hydrogen buckling poisson-10d nonlocal multiscale-1d multiscale-2d
+helmholtz l-shape"""
 
 
 def test_every_example_has_a_check():

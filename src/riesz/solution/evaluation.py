@@ -199,7 +199,7 @@ class Evaluator:
 
         def function(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
             keep, values = np.any([part.contains(domain, points, normals) for part in parts], 0), np.zeros(len(points))
-            across = substitute(expr, {normal(axis): 0 for axis in np.flatnonzero(~normals.any(axis=0))})
+            across = substitute(expr, {normal(axis): 0 for axis in np.flatnonzero(~normals.any(axis=0)).tolist()})
             values[keep] = self.at([across], points[keep], normals[keep])[0]
             return values
 
