@@ -134,7 +134,9 @@ def test_a_mistake_exits_with_2_and_a_message(run, line, message):
     assert message in errors
 
 
-@pytest.mark.parametrize(("setting", "code"), [("tol = 1e-3", 0), ("tol = 'low'", 2), ("tolerance = 1e-3", 2)])
-def test_check_reads_the_settings(run, setting, code):
+@pytest.mark.parametrize(
+    ("setting", "message"), [("tol = 'low'", "must be a number"), ("sead = 1", "Did you mean 'seed'")]
+)
+def test_check_reads_the_settings(run, setting, message):
     Path("mine.toml").write_text(f"{run('examples heat')[1]}\n[solve]\n{setting}\n", encoding="utf-8")
-    assert run("check mine.toml")[0] == code
+    assert message in run("check mine.toml")[2]

@@ -51,4 +51,4 @@ def _check_settings(problem: Any) -> None:
     method = problem.settings.get("method", "auto")
     own = {key: value for key, value in problem.settings.items() if key not in RUN_KEYS}
     if own or str(method).lower() != "auto":
-        configured(next(iter(automatic(problem))) if str(method).lower() == "auto" else method, own)
+        configured(automatic(problem)[0][0] if str(method).lower() == "auto" else method, own)
