@@ -4,13 +4,15 @@ import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from importlib.metadata import version
 
+import cloudpickle
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, LocalCluster, as_completed
 
 from riesz.errors import ProblemError
-from riesz.studies.engine import Finished, Job, attempt
+from riesz.studies.engine import Finished, Job, Record, attempt
 
 # NPROC sizes XLA's thread pool.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NPROC"], "1")
@@ -48,7 +50,14 @@ def _client(workers: int, scheduler: str | None) -> Iterator[Client]:
     except (OSError, ValueError) as error:
         raise ProblemError(f"cannot reach a Dask scheduler at '{scheduler}': {error}") from None
     with client:
+        if set(client.run(version, "riesz", on_error="return").values()) - {version("riesz")}:
+            raise ProblemError(f"every worker of '{scheduler}' needs riesz {version('riesz')} installed")
         yield client
+
+
+def _attempt(work: bytes) -> Record:
+    """Unpacked inside the run: Dask would wait for ever on work that a worker cannot import."""
+    return attempt(lambda: cloudpickle.loads(work)())
 
 
 def on_cluster(jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> Finished:
@@ -58,7 +67,7 @@ def on_cluster(jobs: Sequence[Job], workers: int | None, scheduler: str | None) 
 
         def submit(count: int) -> None:
             for _, (i, job) in zip(range(count), waiting):
-                future = client.submit(attempt, job.prepare(), pure=False, priority=-i)
+                future = client.submit(_attempt, cloudpickle.dumps(job.prepare()), pure=False, priority=-i)
                 places[future.key] = i
                 running.add(future)
 

@@ -27,7 +27,7 @@ from riesz.studies.references import allen_cahn_reference, burgers_reference
 Solver = partial[Solution]
 _POINTS = 4096
 _SEED = 31415  # not the seed of any solver's points
-_REFERENCE_TOL, _REFERENCE_SECONDS, _WORST_REFERENCE = 1e-7, 120, 1e-4
+_REFERENCE_SECONDS, _WORST_REFERENCE = 120, 1e-4
 
 
 class Truth(NamedTuple):
@@ -105,7 +105,7 @@ class Equation:
     def _spectral(self, names: tuple[str, ...]) -> Solution:
         try:
             plain = self.problem.replace(solve={"measure": list(names)})
-            return solve(plain, "spectral", _REFERENCE_TOL, time_limit=_REFERENCE_SECONDS)
+            return solve(plain, "spectral", 1e-7 if plain.domain.dimension < 3 else 1e-5, time_limit=_REFERENCE_SECONDS)
         except (ConvergenceError, UnsuitedError) as error:
             best = getattr(error, "solution", None)
             if best and best.error is not None and best.error <= _WORST_REFERENCE:
