@@ -18,13 +18,13 @@ RIDGE = 1e-12  # holds down the polynomials that all but vanish on a cut cell
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A box in the unit box, with a polynomial degree for each axis. `streak` counts its splits in a row."""
+    """A box in the unit box, with a polynomial degree for each axis. `trail` has the rates of decay at its last splits."""
 
     low: np.ndarray
     high: np.ndarray
     degrees: Degrees
     parent: Patch | None = None
-    streak: int = 0
+    trail: tuple[float, ...] = ()
 
     @cached_property
     def box(self) -> tuple[float, ...]:

@@ -13,6 +13,8 @@ import numpy as np
 
 from riesz.spectral.basis import Degrees, gauss, table
 
+_BALANCE = 10  # the weight of the mean and the first moments, whose misfit acts like a load on the whole domain
+
 
 class Damping:
     """Acts on weighted rows of shape (expressions, points, columns). `orders` has each expression's, by axis."""
@@ -24,6 +26,7 @@ class Damping:
         self.factors = np.array([1 / np.sqrt(1 + ((modes**row) ** 2 * np.sign(row)).sum(axis=1)) for row in orders])[
             ..., None
         ]
+        self.factors *= np.where(np.indices(counts).sum(axis=0).reshape(-1, 1) < 2, _BALANCE, 1)
 
     def _transformed(self, rows: np.ndarray, transposed: bool) -> np.ndarray:
         shape, before = rows.shape, len(rows)

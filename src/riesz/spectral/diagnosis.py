@@ -77,3 +77,10 @@ def blow_up(name: str, time: float, size: float) -> IllPosedError:
         f"the solution blows up: {name} grows without bound near t = {time:.6g}, where it has reached {size:.2g}. "
         "End the domain before that time"
     )
+
+
+def backward() -> IllPosedError:
+    return IllPosedError(
+        "the problem is ill posed: ever shorter waves grow ever faster, as in diffusion backward in time. "
+        "Check the sign of the highest derivative, and at which end of time the data are given"
+    )

@@ -17,7 +17,7 @@ from riesz.spectral.estimate import extrapolated, residuals
 from riesz.spectral.limits import Exhausted
 from riesz.spectral.pencil import Pairs, Pencil
 from riesz.spectral.piecewise import Piecewise
-from riesz.spectral.refine import improved, raised
+from riesz.spectral.refine import improved, raised, widened
 from riesz.spectral.space import Space
 from riesz.spectral.spectrum import Spectrum
 from riesz.spectral.statements import for_integrals
@@ -42,7 +42,7 @@ def lowest_modes(task: Task) -> Result:
         misfits = np.array([residuals(system, x) for x in states])
         shares, missed = gains * misfits.max(axis=0), None
         error = calibration * float(np.linalg.norm(shares))
-        if judged := error < 4 * task.tol or len(run.history) % 5 == 4:
+        if judged := error < 1.5 * task.tol or len(run.history) % 5 == 4:
             system.release()
             error = _error(search, pencil, pairs, gains, misfits)
             calibration = error / (float(np.linalg.norm(shares)) or np.inf)
@@ -60,7 +60,7 @@ def lowest_modes(task: Task) -> Result:
             raise Exhausted("rounding errors keep the error from falling further")
         blocks = [np.concatenate([space.block(x, n) for x in states], axis=-1) for n in range(len(space.cells))]
         found = [Spectrum(*items, np.tile(scales, count)) for *items, scales in zip(space.cells, blocks, system.scales)]
-        patches = missed or improved(system, found, shares, error)
+        patches = missed or improved(system, found, gains, shares, error)
 
 
 class Search:
@@ -103,8 +103,7 @@ class Search:
 def _roomy(task: Task, patches: list[Patch]) -> list[Patch]:
     """Enough unknowns for the modes that are wanted."""
     while sum(np.prod(np.subtract(patch.degrees, 2)) for patch in patches) < 3 * (task.run.modes + 3):
-        for axis in range(task.problem.domain.dimension):
-            patches = [half for item in patches for half in item.split(axis, (item.low[axis] + item.high[axis]) / 2)]
+        patches = widened(patches)
     return patches
 
 

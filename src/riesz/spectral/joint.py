@@ -127,7 +127,7 @@ def fit_at_once(task: Task, start: Sampler | None) -> Result:
         patches = (
             system.patches
             if noisy and fine > 0.5 * coarse
-            else improved(system, spectra(system, x, system.scales), shares, error)
+            else improved(system, spectra(system, x, system.scales), gains, shares, error)
         )
         fit = _next(fit, patches, trust)
     raise IllPosedError(

@@ -29,8 +29,12 @@ def toward_outflow(system: System, x: np.ndarray, patches: list[Patch]) -> list[
             )
             distance = np.abs(space.cells[first].rule.points[:, axis] - rule.points[0, axis])
             row = np.abs(spread).sum(axis=1).argmax()
-            peclet = (-normal * drift[row] / spread[row] * domain.extent[axis]) * (distance < distance.max() / 2)
-            if 8 < (speed := np.nanmax(peclet)) * space.cells[first].width[axis] < np.inf:
+            peclet = np.nan_to_num(-normal * drift[row] / spread[row] * domain.extent[axis], posinf=0)
+            speed, further = (
+                peclet[distance < distance.max() / 4].max(),
+                abs(peclet[distance > distance.max() / 4]).max(),
+            )
+            if speed * space.cells[first].width[axis] > 8 and speed < 3 * further:  # not the 1/r of an axis
                 spectrum = Spectrum(space.cells[first], space.block(x, first), system.scales[first])
                 if spectrum.rates[axis] > 2.5 and misfits[first] < 30 * spectrum.tops.max():
                     continue  # the data meet the wall smoothly, and there is no layer

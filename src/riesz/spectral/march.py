@@ -8,7 +8,6 @@ import numpy as np
 
 from riesz.numerics.contract import Result
 from riesz.numerics.measures import field_sizes
-from riesz.problem import Problem
 from riesz.problem.expr import Derivative
 from riesz.spectral import diagnosis
 from riesz.spectral.audit import overlooked
@@ -23,29 +22,20 @@ from riesz.spectral.refine import coarsened, raised, refined, same
 from riesz.spectral.space import Sampler
 from riesz.spectral.spectrum import spectra
 from riesz.spectral.statements import Past
+from riesz.spectral.symbols import growth_rate
 from riesz.spectral.system import System
 from riesz.spectral.task import Task
-
-
-def direction(problem: Problem) -> int:
-    """1 or -1 if all conditions in time lie at its beginning or at its end, and 0 if the problem cannot be marched."""
-    domain, time = problem.domain, problem.domain.time
-    if (
-        problem.unknown
-        or time is None
-        or time in domain.periodic
-        or not any(orders[time] for orders in problem.orders.values())
-    ):
-        return 0
-    places = {item.region.pins[time] for item in problem.conditions if item.region and time in item.region.pins}
-    return 1 if places == {domain.low[time]} else -1 if places == {domain.high[time]} else 0
 
 
 def march(task: Task, start: Sampler | None) -> Result:
     """March again with a tighter local tolerance until the estimate is met."""
     local, last = task.tol / (1 if task.linear else 8), np.inf
     while True:
-        result = March(task, direction(task.problem), local, start).run()
+        attempt = March(task, local, start)
+        try:
+            result = attempt.run()
+        except Exhausted as reason:
+            raise Exhausted(f"{reason}, at t = {attempt.now():.6g}") from None
         error = result.error if result.error is not None else np.inf
         if error < last:
             task.run.best = result
@@ -59,14 +49,13 @@ def march(task: Task, start: Sampler | None) -> Result:
 @dataclass
 class March:
     task: Task
-    direction: int
     local: float  # the error allowed in one slab
     start: Sampler | None
 
     def __post_init__(self) -> None:
         problem = self.task.problem
         self.time = problem.domain.dimension - 1
-        self.place = 0.0 if self.direction > 0 else 1.0
+        self.place = 0.0 if self.task.direction > 0 else 1.0
         self.peaks = np.zeros(len(problem.fields))  # each field's largest size so far
         self.pasts: list[Past | None] = [None, None]  # of the answer, and of the march of higher degree
         self.sums = np.zeros((2, len(problem.fields)))  # the squares of that march, and of its distance
@@ -80,7 +69,7 @@ class March:
         first = task.mesher.first_patches((*[task.degree] * time, max(steps, 6)))
         stops = sorted({end for patch in first for end in (patch.low[time], patch.high[time])} - {self.place})
         patches, length, slabs = _section(first, time), 1 / 8, 0
-        for stop in stops[:: self.direction]:
+        for stop in stops[:: self.task.direction]:
             while self.place != stop:
                 (system, x), patches, length = self._slab(patches, length, stop)
                 natural, slabs = system.natural_sizes, slabs + 1
@@ -103,7 +92,7 @@ class March:
             end = (
                 stop
                 if room <= 1.01 * length
-                else self.place + self.direction * min(length, room / 2 if room < 1.3 * length else room)
+                else self.place + self.task.direction * min(length, room / 2 if room < 1.3 * length else room)
             )
             length = abs(end - self.place)
             if length < SMALLEST:
@@ -130,13 +119,17 @@ class March:
             hidden = misfit.max() > 300 * max(tops.max(), 1)
             power = patches[0].degrees[time] - 1
             factor = (0.3 / max(in_time, 1e-30)) ** (1 / power)
-            guess = space.function(x)
+            guess, growth = space.function(x), growth_rate(system)
+            if growth == np.inf and not self.pieces:
+                raise diagnosis.backward()
+            longest = 0.4 * power / growth if 0 < growth < np.inf else np.inf
+            factor = min(factor, 0.8 * longest / length)
             if hidden and length < 1e-7:
                 raise diagnosis.contradiction(system, x)
             layered = toward_outflow(system, x, patches) if tops.max() > 1 or hidden else patches
             if len(layered) > len(patches):
                 patches = layered
-            elif hidden or in_time > max(1, in_space.max() / 3):
+            elif hidden or length > longest or in_time > max(1, in_space.max() / 3):
                 length *= 0.25 if hidden else self._rounded(max(factor, 0.1))
             elif in_space.max() > 1:
                 patches = refined(system, found, 4 * in_space, in_space > 0.1 * in_space.max(), space_axes)
@@ -221,34 +214,31 @@ class March:
         self.sums += (high - low) * np.array([rich.space.whole_norms(y), rich.space.norms(y - padded)]) ** 2
         for k, (item, vector) in enumerate(((system, x), (rich, y))):
             self.misfits[k] += (high - low) * item.space.shares @ (residuals(item, vector) / system.sizes.max()) ** 2
-        self.place = high if self.direction > 0 else low
-        self.pasts = [Past(item, self.place, self.direction) for item in (function, rich.space.function(y))]
+        self.place = high if self.task.direction > 0 else low
+        self.pasts = [Past(item, self.place, self.task.direction) for item in (function, rich.space.function(y))]
         self.pieces += function.pieces
         task.budget.check(
             sum(piece.coefficients.nbytes + 1000 for piece in function.pieces) * len(self.pieces) / len(function.pieces)
         )
-        task.run.record(t=self._now(), cells=len(space.cells))
+        task.run.record(t=self.now(), cells=len(space.cells))
         if high - low >= self.widest:
             self.widest, self.calm = high - low, self.peaks.max()
         if high - low < 1e-7 * self.widest and self.peaks.max() > 1e5 * self.calm:
             raise self._stuck()
 
-    def _now(self) -> float:
+    def now(self) -> float:
         domain = self.task.problem.domain
         return float(domain.low[self.time] + self.place * domain.extent[self.time])
 
     def _stuck(self) -> Exception:
         if self.pieces and self.peaks.max() > 10 * self.calm:
-            return diagnosis.blow_up(self.task.problem.fields[self.peaks.argmax()], self._now(), self.peaks.max())
-        return Exhausted(
-            f"the time steps shrink to nothing at t = {self._now():.6g}. The solution may form a shock or blow up "
-            "in a derivative there, or the equation may be ill posed in this direction of time"
-        )
+            return diagnosis.blow_up(self.task.problem.fields[self.peaks.argmax()], self.now(), self.peaks.max())
+        return Exhausted("the time steps shrink to nothing, as they do where a shock forms or a derivative blows up")
 
 
 def _section(patches: list[Patch], time: int) -> list[Patch]:
     """The finest of the patches' layers in time."""
     layers: dict[float, list[Patch]] = {}
     for place in {patch.low[time] for patch in patches}:
-        layers[place] = [replace(p, streak=0) for p in patches if p.low[time] <= place < p.high[time]]
+        layers[place] = [replace(p, trail=()) for p in patches if p.low[time] <= place < p.high[time]]
     return max(layers.values(), key=len)

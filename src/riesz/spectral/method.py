@@ -18,7 +18,7 @@ from riesz.spectral.joint import fit_at_once
 from riesz.spectral.layout import physical
 from riesz.spectral.limits import Exhausted
 from riesz.spectral.loads import singular_parts
-from riesz.spectral.march import direction, march
+from riesz.spectral.march import march
 from riesz.spectral.space import Sampler
 from riesz.spectral.steady import Steady
 from riesz.spectral.suitability import check_suited
@@ -58,7 +58,7 @@ class Spectral:
                     return lowest_modes(task)
                 if problem.observations:
                     return fit_by_solves(problem, run, self.solve) or fit_at_once(task, sampler)
-                if direction(problem):
+                if task.direction:
                     return march(task, sampler)
                 return Steady(task, sampler).solve()
             except Exhausted as reason:

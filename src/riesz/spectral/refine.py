@@ -16,7 +16,6 @@ from riesz.spectral.system import System
 
 _MOST_UNKNOWNS = {1: 10_000, 2: 640, 3: 6500}  # in one cell
 _MOST_DEGREE = {1: 32, 2: 32, 3: 48}
-_SMOOTH = 2.0  # the decay for each degree from which a higher degree pays better than a split
 
 
 def refined(
@@ -29,13 +28,15 @@ def refined(
         owner: _improved(system, system.patches[owner], found[number], excess[number], urgent[number], list(axes))
         for owner, number in worst.items()
     }
-    # A cell beside one that is split shares its misfit, which a higher degree of its own would not mend.
+    # A cell beside one that is split shares its misfit, which no change of its own would mend.
     split = {owner for owner, plan in plans.items() if len(plan) > 1}
+    singular = {owner for owner in split if len(plans[owner][0].trail) > 1}
     for first, second, *_ in mesh.contacts:
         for one, other in ((first, second), (second, first)) if second is not None else ():
-            if mesh.owners[one] in split and mesh.owners[other] not in split and excess[other] < excess[one]:
+            smoother = mesh.owners[other] not in split or found[other].tops.max() < 0.3 * found[one].tops.max()
+            if mesh.owners[one] in singular and smoother and excess[other] < excess[one]:
                 plans.pop(mesh.owners[other], None)
-    kept = [replace(patch, streak=0) if patch.streak else patch for patch in system.patches]
+    kept = [replace(patch, trail=()) if patch.trail else patch for patch in system.patches]
     return [item for owner, patch in enumerate(kept) for item in plans.get(owner, [patch])]
 
 
@@ -54,7 +55,7 @@ def _improved(
         # Degrees are cheaper than faces in three dimensions, unless the trouble sits at one end.
         patient = dimension == 3 and not crowded and not spectrum.hot_side(axis)
         extra = int(np.clip(2 * np.ceil(np.log(lacking[axis]) / np.log(max(rate, 1.1)) / 2), 2, 6 if patient else 8))
-        if rate < _SMOOTH and not patient:
+        if not (spectrum.smooth[axis] or patient):
             extra = 0
         while extra:
             trial = (*degrees[:axis], degrees[axis] + extra, *degrees[axis + 1 :])
@@ -72,14 +73,17 @@ def _improved(
         ]
     splits = [axis for axis in splits if cell.width[axis] > 2 * SMALLEST]
     if not (urgent and splits):
-        return [replace(patch, degrees=tuple(degrees), streak=0)]
-    # Coefficients that are small and yet decay slowly mean a singularity. Each time it is met again, grade deeper.
-    singular = all(spectrum.rates[a] < _SMOOTH + 1 and spectrum.tops[a] < 0.1 * spectrum.tails[a][1] for a in splits)
-    sides = {axis: spectrum.hot_side(axis, 1.2) if singular else 0 for axis in splits}
-    depth = int(np.clip(np.log(excess) / np.log(3), 1, min(2 * patch.streak, 5) or 1)) if all(sides.values()) else 1
+        return [replace(patch, degrees=tuple(degrees), trail=())]
+    # A singularity looks the same at every scale. Each time that the same slow decay is met again, grade deeper.
+    sides = {axis: spectrum.hot_side(axis, 1.2) for axis in splits}
+    rate = float(spectrum.rates[splits].mean())
+    trail = patch.trail if patch.trail and abs(np.log(rate / patch.trail[-1])) < 0.15 else ()
+    depth = int(np.clip(np.log(excess) / np.log(3), 1, min(1 + 2 * len(trail), 5)))
+    if not all(sides.values()) or (spectrum.tops[splits] > 0.3 * spectrum.tails[splits[0]][1]).any():
+        depth = 1
     for axis in splits:
         degrees[axis] = max(base, 2 * round(0.37 * patch.degrees[axis]))
-    current, done = [replace(patch, degrees=tuple(degrees), streak=patch.streak + 1)], []
+    current, done = [replace(patch, degrees=tuple(degrees), trail=(*trail, rate))], []
     low, high = cell.low.copy(), cell.high.copy()
     for _ in range(depth):
         middle = (low + high) / 2
@@ -98,6 +102,15 @@ def raised(patches: list[Patch], extra: int = 2) -> list[Patch]:
     return [replace(patch, degrees=tuple(degree + extra for degree in patch.degrees)) for patch in patches]
 
 
+def widened(patches: list[Patch]) -> list[Patch]:
+    """More resolution everywhere."""
+    if max(max(patch.degrees) for patch in patches) < 18:
+        return raised(patches, 4)
+    for axis in range(len(patches[0].degrees)):
+        patches = [half for item in patches for half in item.split(axis, (item.low[axis] + item.high[axis]) / 2)]
+    return patches
+
+
 def coarsened(system: System, found: Sequence[Spectrum], targets: np.ndarray, axes: Sequence[int]) -> list[Patch]:
     """Lower the degrees that leave less than `targets` behind, and join two halves that one polynomial can hold."""
     mesh, base = system.space.mesh, system.task.degree
@@ -111,7 +124,7 @@ def coarsened(system: System, found: Sequence[Spectrum], targets: np.ndarray, ax
             max(min(base, degree), need[axis] + need[axis] % 2) if axis in axes and need[axis] < degree - 2 else degree
             for axis, degree in enumerate(patch.degrees)
         ]
-        patch = replace(patch, degrees=tuple(map(int, degrees)), streak=0)
+        patch = replace(patch, degrees=tuple(map(int, degrees)), trail=())
         if patch.parent and patch.parent in waiting:
             other, other_need = waiting[patch.parent]
             across = (patch.low != other.low) & np.isin(np.arange(len(need)), axes)
@@ -126,17 +139,22 @@ def coarsened(system: System, found: Sequence[Spectrum], targets: np.ndarray, ax
     return patches
 
 
-def improved(system: System, found: Sequence[Spectrum], shares: np.ndarray, error: float) -> list[Patch]:
+def improved(
+    system: System, found: Sequence[Spectrum], gains: np.ndarray, shares: np.ndarray, error: float
+) -> list[Patch]:
     """The next mesh, for an error that the cells cause in these shares."""
     axes = range(system.task.problem.domain.dimension)
-    if not shares.any():
-        shares = np.array([item.tops.max() for item in found])
+    # A misfit that a cell's own coefficients do not show has only spread to it from elsewhere.
+    tails = gains * np.array([item.tops.max() for item in found]) + 1e-300
+    shares = np.minimum(shares, 3 * tails * (shares / tails)[tails.argmax()]) if shares[tails.argmax()] else tails
     shares = shares * error / np.linalg.norm(shares)
-    # The level that leaves half the tolerance, if every cell above it is brought down to it.
+    # The level that leaves a third of the tolerance, if every cell above it is brought down to it.
     ordered = np.sort(shares**2)
-    levels = ((system.task.tol / 2) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
+    levels = ((system.task.tol / 3) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
     target = min(np.sqrt(levels.max()), shares.max() / 2)
-    excess = np.where(shares > 1e-3 * shares.max(), shares / target, 0)
+    # While the worst cell is rough the others are polluted by it, and high degrees would be paid for at every step.
+    rough = not found[shares.argmax()].smooth.all() and shares.max() > 100 * target
+    excess = np.where(shares > (0.02 if rough else 1e-4) * shares.max(), shares / target, 0)
     patches = refined(system, found, excess, shares > 0.05 * shares.max(), axes)
     if same(patches, system.patches):
         raise Exhausted(f"the patches cannot be made smaller at {place(system, int(shares.argmax()))}")

@@ -17,9 +17,10 @@ from riesz.spectral.estimate import STALLED, extrapolated, residuals, yardsticks
 from riesz.spectral.layers import toward_outflow
 from riesz.spectral.limits import Exhausted
 from riesz.spectral.newton import settle
-from riesz.spectral.refine import improved, raised
+from riesz.spectral.refine import improved, raised, widened
 from riesz.spectral.space import Sampler
 from riesz.spectral.spectrum import spectra
+from riesz.spectral.symbols import waves_unresolved
 from riesz.spectral.system import System
 from riesz.spectral.task import Task
 
@@ -57,7 +58,12 @@ class Steady:
             shares = gains * residuals(system, x)
             total = float(np.linalg.norm(shares))
             error, unchecked = calibration * total, unchecked + 1
-            if error < 4 * tol or unchecked > 4 or stalls or (run.steps and len(run.history) + 1 >= run.steps):
+            if (
+                error < 1.5 * tol
+                or unchecked > (3 if len(x) < 10_000 else 7)
+                or stalls
+                or (run.steps and len(run.history) + 1 >= run.steps)
+            ):
                 verdict, unchecked = self._judge(state, gains), 0
                 error, sizes = verdict.error, verdict.sizes
                 calibration = error / total if total else 0.0
@@ -80,11 +86,11 @@ class Steady:
             if len(errors) > 5 and min(errors[-4:]) > min(errors[:-4]) / 1.2 and min(errors) < 1e-7:
                 raise Exhausted("rounding errors keep the error from falling further")
             if missed is not None:
-                patches = missed
+                patches, errors, calibration = missed, [], 0.0
             elif verdict and verdict.weakening and error <= tol:
-                patches = raised(system.patches, 4)
+                patches, errors = widened(system.patches), []
             elif len(patches := toward_outflow(system, x, system.patches)) == len(system.patches):
-                patches = improved(system, found, shares, error)
+                patches = improved(system, found, gains, shares, error)
 
     def _sizes(self, state: State, sizes: np.ndarray) -> np.ndarray:
         """The fields' norms, except for one that an estimate has already found to be zero."""
@@ -129,7 +135,9 @@ class Steady:
         lasting = float(np.linalg.norm(rich_gains * residuals(rich, y, 1e-11)))
         stalled = bool(fine > STALLED * coarse and lasting > 0)
         error = max(error, lasting if stalled else 0, 1e-15)
-        return Verdict(float(error), distance, sizes, stalled, rich.weakest[0] > max(8 * weakness, 1e3))
+        return Verdict(
+            float(error), distance, sizes, stalled, rich.weakest[0] > max(6 * weakness, 30) or waves_unresolved(system)
+        )
 
 
 def details(system: System) -> dict[str, int]:

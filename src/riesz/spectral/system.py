@@ -79,6 +79,7 @@ class System:
         """
         side, count = self.terms[0].sides[0], self.space.fields
         scales = np.tile(2.0 ** np.round(np.log2(self.sizes / self.sizes.max())), (len(self.space.cells), 1))
+        scales = scales * self._stiffness()[:, None] ** -0.5
         if count == 1 or len(side.slopes) != count:
             return scales
         strengths = side.means(side.strengths()).transpose(2, 0, 1)
@@ -95,6 +96,20 @@ class System:
         for _ in range(count - 1):
             scales = np.maximum(scales, (strengths / np.where(own > 0, own, np.inf) * scales[:, None]).max(axis=2))
         return 2.0 ** np.round(np.log2(scales))
+
+    def _stiffness(self) -> np.ndarray:
+        """How much larger the leading coefficients are in each cell's material than in the softest.
+
+        Rows weighted by its root measure energy. Otherwise a stiff inclusion would all but float.
+        """
+        side, labels = self.terms[0].sides[0], np.array([cell.label for cell in self.space.cells])
+        orders = np.array([sum(item) for _, item in side.wanted])
+        if not self.task.mesher.layout.levels or orders.max() < 2:
+            return np.ones(len(labels))
+        sizes = np.log2(side.means(abs(side.slopes[:, : side.count][:, orders == orders.max()]).max(axis=(0, 1))))
+        _, material = np.unique(labels, return_inverse=True)
+        sizes = np.nan_to_num(np.bincount(material, sizes) / np.bincount(material), neginf=-1000)
+        return 4.0 ** np.floor((sizes - sizes.min()).clip(0, 40) / 2)[material]
 
     @property
     def natural_sizes(self) -> np.ndarray:

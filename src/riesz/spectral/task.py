@@ -19,6 +19,7 @@ class Task:
         self.problem, self.run, self.budget = problem, run, Budget(run, memory * 1e9)
         self.shelf, self.squarable = Shelf(), problem.domain.dimension > 1
         self.scouts = Scouts(problem)
+        self.direction = _direction(problem)
         self.fixed = degree is not None
         self.tol = run.tol or 1e-12
         self.mesher = Mesher(Layout(problem))
@@ -29,5 +30,20 @@ class Task:
         digits = -np.log10(self.tol)
         wanted = {1: digits + 8, 2: digits + 3, 3: digits + 2}[dimension] + max(order - 2, 0)
         self.degree = degree or 2 * int(
-            np.clip(wanted, order + 4, {1: 16, 2: 12, 3: 8}[dimension] + max(order - 2, 0)) / 2
+            np.clip(wanted, order + (4 if dimension == 3 else 6), {1: 16, 2: 12, 3: 8}[dimension] + max(order - 2, 0))
+            / 2
         )
+
+
+def _direction(problem: Problem) -> int:
+    """1 or -1 if all conditions in time lie at its beginning or at its end, and 0 if the problem cannot be marched."""
+    domain, time = problem.domain, problem.domain.time
+    if (
+        problem.unknown
+        or time is None
+        or time in domain.periodic
+        or not any(orders[time] for orders in problem.orders.values())
+    ):
+        return 0
+    places = {item.region.pins[time] for item in problem.conditions if item.region and time in item.region.pins}
+    return 1 if places == {domain.low[time]} else -1 if places == {domain.high[time]} else 0

@@ -61,7 +61,7 @@ class Side:
         tops = np.max(list(self.space.problem.orders.values()), axis=0)
         orders = [max((len(axes) for _, axes in item.formula.derivatives), default=0) for item in self.formulas]
         by_axis = tuple(tuple(np.minimum(order, tops).tolist()) for order in orders)
-        if len(tops) == 3 or not any(orders) or not self.sites:
+        if len(tops) == 3 or not self.sites:
             return [None] * len(self.slices)
         counts = [site.rule.spans and tuple(span[2] for span in site.spans) for site in self.sites]
         return [damping(item, by_axis) if item and max(item) > 1 else None for item in counts]
