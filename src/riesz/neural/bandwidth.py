@@ -10,7 +10,7 @@ _SAMPLES = 256  # around a period
 
 
 def aspect_of(task: Task, net: Net) -> np.ndarray | None:
-    """In proportion to how fast a coarser layer's answer varies along each axis, plus what any smooth function needs."""
+    """By how fast a coarser layer's answer varies along each axis, plus what any smooth function needs."""
     domain, layer = task.domain, net.model
     assert isinstance(layer, FourierLayer)
     if not 1 < domain.dimension <= FULL_LATTICE:

@@ -43,7 +43,7 @@ def h1_estimate(task: Task, net: Net, rng: np.random.Generator) -> dict[str, Any
     mode, inverse = np.ones(len(space.points)), 0.0
     for _ in range(8):
         image = space.factor.T @ (space.factor @ (space.volumes * mode))
-        inverse, mode = np.linalg.norm(image) / np.linalg.norm(mode), image
+        inverse, mode = float(np.linalg.norm(image) / np.linalg.norm(mode)), image
     constants = _coercivity(task, space.points, 1 / inverse - 1)
     if constants is None:
         return {}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from riesz.neural.enrichment import ansatz_for, plane_shape
+from riesz.neural.enrichment import ansatz_for, has_sharp_corner
 from riesz.neural.gauss_newton import GaussNewton
 from riesz.neural.meter import Meter, Reading
 from riesz.neural.models.deep import DeepModel
@@ -31,9 +31,9 @@ def default_network(task: Task) -> MLP:
 def deep_net(
     task: Task, network: Network, seed: int, build_in: bool, scaled: bool = True, precision: str = "float64"
 ) -> Net:
-    rng, shape = np.random.default_rng(seed), plane_shape(task)
+    rng = np.random.default_rng(seed)
     features = network.features.on(task.domain, rng)
-    corners = scaled and not features.vanishes and bool(shape and any(item.angle > np.pi for item in shape.corners))
+    corners = scaled and not features.vanishes and has_sharp_corner(task)
     ansatz = ansatz_for(task, build_in, features.vanishes, corners, scaled)
     if features.periodic and not ansatz.periodic and isinstance(network, MLP):
         features = network.features.on(replace(task.domain, periodic=()), rng)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from riesz.errors import UnsuitedError
-from riesz.geometry import Box, Corner, Domain, Shape
+from riesz.geometry import Box, Corner, Domain, Piece, Shape
 from riesz.neural.ansatz import Ansatz
 from riesz.neural.interfaces import load_point, zero_set
 from riesz.neural.lifting import NONE, lifting
 from riesz.neural.task import Task
-from riesz.problem.expr import Expr, add, apply, coordinate, field, find, node, where_positive
+from riesz.problem.expr import ONE, Expr, add, apply, coordinate, field, find, node, where_positive
 from riesz.problem.formula import evaluate
 from riesz.problem.weak import order
 
@@ -34,7 +34,7 @@ def ansatz_for(
         if vanishing and not met and np.abs(task.first_guess(name, edge.points)).any():
             raise UnsuitedError("domain-aware features need boundary values that are zero, or smooth on a box")
         ansatz = replace(ansatz, meaning={**ansatz.meaning, leaf: lift}, built_in=ansatz.built_in | met)
-        for factor in [1.0, *factors]:
+        for factor in [ONE, *factors]:
             ansatz = ansatz.with_output(leaf, size * factor * (1.0 if vanishing else bubble))
         singular = list(_corner_functions(task, name)) if corners and not met else []
         for function in singular:
@@ -91,11 +91,18 @@ def plane_shape(task: Task) -> Shape | None:
     return domain.shape or Box(domain.low, domain.high)
 
 
+def has_sharp_corner(task: Task) -> bool:
+    """Whether the solution's gradient is likely to be unbounded somewhere on the boundary."""
+    shape = plane_shape(task)
+    return bool(shape and any(corner.angle >= np.pi for corner in [*shape.corners, *_changes(task, shape)]))
+
+
 def _corner_functions(task: Task, name: str) -> Iterator[Expr]:
     """Harmonic functions with the powers that solutions have at each corner, the sharpest corners first."""
     shape = plane_shape(task)
-    for corner in sorted(shape.corners, key=lambda corner: -corner.angle)[:MAX_CORNERS] if shape else []:
-        assert shape
+    if not shape:
+        return
+    for corner in sorted([*shape.corners, *_changes(task, shape)], key=lambda corner: -corner.angle)[:MAX_CORNERS]:
         log_radius, angle = _polar(corner, shape, task.domain)
         yield angle  # for boundary values that jump here
         # Quarter turns of the wedge cover values or fluxes given on either side.
@@ -105,6 +112,25 @@ def _corner_functions(task: Task, name: str) -> Iterator[Expr]:
                 yield from (cosine * log_radius - sine * angle, sine * log_radius + cosine * angle)
             elif exponent < 4.1:
                 yield from (cosine, sine)
+
+
+def _changes(task: Task, shape: Shape) -> Iterator[Corner]:
+    """Where one condition gives way to another along a smooth stretch of the boundary: a corner of half a turn."""
+
+    def holding(piece: Piece, ticks: np.ndarray) -> np.ndarray:
+        return np.array(
+            [region.contains(task.domain, *piece.at(ticks[:, None])) for region in task.conditions.values()]
+        )
+
+    for piece in shape.pieces if any(region.tests for region in task.conditions.values()) else []:
+        ticks = (np.arange(500) + 0.318) / 500
+        for index in np.flatnonzero(np.diff(holding(piece, ticks)).any(axis=0)):
+            low, high = ticks[index : index + 2]
+            for _ in range(44):
+                middle = (low + high) / 2
+                low, high = (low, middle) if np.diff(holding(piece, np.array([low, middle]))).any() else (middle, high)
+            (point,), (outward,) = piece.at(np.array([[low]]))
+            yield Corner(point, float(np.arctan2(outward[0], -outward[1])), np.pi)
 
 
 def _polar(corner: Corner, shape: Shape, domain: Domain) -> tuple[Expr, Expr]:

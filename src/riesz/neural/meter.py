@@ -78,7 +78,7 @@ class Meter:
         if not self.anchor or not residual:
             self.anchor = (values, constants, residual or np.inf)
             return np.inf if residual else 0.0, residual
-        change = max(relative_error(old, new) for old, new in zip(self.anchor, (values, constants)) if new.size)
+        change = max(relative_error(old, new) for old, new in zip(self.anchor[:2], (values, constants)) if new.size)
         if residual > self.anchor[2] / _FALL:
             return max(2 * change, _FALL**2 * self.gain * residual), residual
         self.gain, self.anchor = change / self.anchor[2], (values, constants, residual)

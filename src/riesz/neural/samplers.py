@@ -140,8 +140,11 @@ class Bandit:
         def within(cells: np.ndarray) -> np.ndarray:
             return (cells[:, None] // strides % shape + rng.random((len(cells), domain.dimension))) / shape
 
+        def by_chance(n: int) -> np.ndarray:
+            return within(rng.choice(len(chance), n, p=chance))
+
         while True:
-            chance = np.exp((value - value.max()) / self.temperature)
+            chance: np.ndarray = np.exp((value - value.max()) / self.temperature)
             chance = (1 - exploration) * chance / chance.sum() + exploration / len(value)
             cells = np.repeat(rng.choice(len(value), min(self.probed, len(value)), False, chance), self.probes)
             points = domain.low + within(cells) * domain.extent
@@ -150,5 +153,5 @@ class Bandit:
             reward = np.bincount(cells[inside], size, len(value))[visits > 0] / visits[visits > 0] / (size.mean() or 1)
             value[visits > 0] += 0.5 * (reward - value[visits > 0])
             exploration = max(0.05, exploration * 0.998**self.probed)
-            chosen = _inside(domain, count // 2, rng, lambda n, p=chance: within(rng.choice(len(p), n, p=p)))  # type: ignore[misc]
+            chosen = _inside(domain, count // 2, rng, by_chance)
             yield np.concatenate([chosen, _inside(domain, count - count // 2, rng)])

@@ -71,7 +71,8 @@ class Surrogate:
         rng = np.random.default_rng([run.seed, 6])
         if run.steps:
             net = self._start(samples, self.network or self._default_network(), run.seed)
-            for step, (net, loss) in enumerate(self._train(net, samples, rng), 1):
+            training = self._train(net, samples, rng)
+            for step, (net, loss) in enumerate(training, 1):
                 if (last := step == run.steps or run.remaining < 0) or step % max(1, run.steps // 50) == 0:
                     run.best = Result(NetworkTrial([net]))
                     run.record(step=step, loss=loss)
@@ -96,7 +97,7 @@ class Surrogate:
             return best[0] < (run.tol or 2e-9) / 2 or run.remaining < 0
 
         rows = sum(np.isfinite(column).sum() for column in samples.known.values()) / len(self.problem.fields)
-        width, last = 4 * self.problem.domain.dimension, np.inf
+        width, last = 4.0 * self.problem.domain.dimension, np.inf
         while not (self.network or self.optimiser or done()) and width < min(rows / 1.5, _MAX_WIDTH):
             net = self._start(samples, Fourier(int(width)), run.seed)
             error = score(*next(self._train(net, samples, rng), (net, np.inf)))
@@ -107,7 +108,8 @@ class Surrogate:
             scores = [np.inf] * _PATIENCE
             net = self._start(samples, self.network or self._default_network(), run.seed)
             every = 5 if isinstance(self.optimiser, GaussNewton | None) else 100
-            for step, (net, loss) in enumerate(self._train(net, samples, rng)):
+            training = self._train(net, samples, rng)
+            for step, (net, loss) in enumerate(training):
                 if step % every == 0:
                     scores.append(min(scores[-1], score(net, loss)))
                     if done() or scores[-1] > scores[-1 - _PATIENCE] / 1.3:

@@ -111,7 +111,7 @@ class Task:
         return {name: size or 1.0 for name, size in sizes.items()}
 
     def _balance(self, probe: Probe, sizes: dict[str, float]) -> tuple[float, dict[str, float]]:
-        """The size of a statement's data, and of its response to a unit of each field that varies as fast as they do."""
+        """The size of a statement's data, and of its response to a unit of each field that varies as fast."""
         formula, extent = compiled(probe.expr), self.domain.extent
         others = [self.problem.unknown.get(leaf.value, 0.0) for leaf in formula.unknowns[len(formula.derivatives) :]]
         zeros = [*np.zeros(len(formula.derivatives)), *others]

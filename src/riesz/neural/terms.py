@@ -35,13 +35,13 @@ def terms_for(
             points, normals, _ = region.sample(domain, edge * max(faces, 4 if domain.shape else 1), rng)
             terms.append(norm.condition(task, Probe(item.residual, points, normals), region, f"condition {i}", draw))
     terms += [Term(label, [probe.averaged()]) for label, probe in task.inherited(2 * edge, rng).items()]
-    for i, item in enumerate(problem.observations):
-        chosen = draw.rng.permutation(len(item.points))[:MAX_OBSERVATIONS]
-        probe = Probe(item.expr, item.points[chosen], target=item.values[chosen])
+    for i, data in enumerate(problem.observations):
+        chosen = draw.rng.permutation(len(data.points))[:MAX_OBSERVATIONS]
+        probe = Probe(data.expr, data.points[chosen], target=data.values[chosen])
         terms.append(Term(f"data {i}", [probe.averaged()], emphasis=DATA_WEIGHT))
     if not (periodic and ansatz.periodic):
         terms += _periodicity(task, edge, rng)
-    terms += [*_rough(task, edge, rng), *_integrals(task, draw.count)]
+    terms += [*_rough(task, edge, rng), *_integrals(task, draw.total)]
     return [term for term in terms if len(term.probes[0].points)]
 
 

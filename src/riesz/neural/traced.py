@@ -1,8 +1,7 @@
 """Trained networks as one function that JAX can trace and differentiate."""
 
-import operator
+import math
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
 import jax
@@ -16,8 +15,8 @@ from riesz.neural.trial import Net
 from riesz.problem.expr import Expr, walk
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": lambda *terms: reduce(operator.add, terms),
-    "mul": lambda *factors: reduce(operator.mul, factors),
+    "add": lambda *terms: sum(terms),
+    "mul": lambda *factors: math.prod(factors),
     "pow": lambda base, n: base ** (int(n) if isinstance(n, float) and n.is_integer() else n),
     "positive": lambda level: level > 0,
     "erf": jax.scipy.special.erf,

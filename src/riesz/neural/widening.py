@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from riesz.neural.bandwidth import aspect_of, harmonics
-from riesz.neural.enrichment import ansatz_for, plane_shape
+from riesz.neural.enrichment import ansatz_for, has_sharp_corner, plane_shape
 from riesz.neural.gauss_newton import LeastSquares
 from riesz.neural.meter import Meter, Reading
 from riesz.neural.models.fourier import FULL_LATTICE, FourierLayer
@@ -34,7 +34,7 @@ class Widening:
     def run(self, task: Task, meter: Meter, goal: float, most: int) -> Reading:
         """Widen up to `most` unknowns, until the goal is met or out of reach."""
         dimension, shape = task.domain.dimension, plane_shape(task)
-        corners = bool(shape and any(corner.angle > np.pi for corner in shape.corners))
+        corners = has_sharp_corner(task)
         smallest = [32, 64, 128][min(dimension, 3) - 1] if dimension <= FULL_LATTICE else 4 * dimension
         self.width = max(smallest, self.width // 2)
         if self.aspect is None and len(task.domain.space) == dimension:
@@ -55,7 +55,7 @@ class Widening:
                 or (meter.run.seconds - started) * growth**3 > meter.run.remaining
             ):
                 return meter.best
-            if shape and not corners and _gain(readings) < 12 and readings[-1].score < 1e-2:
+            if shape and not corners and _gain(readings) < 12 and readings[-1].score < 0.2:
                 corners, readings = True, []  # slow convergence in the plane is most often a corner's doing
                 continue
             if size * growth > most or _out_of_reach(task, readings, goal, most):

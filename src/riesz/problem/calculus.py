@@ -83,7 +83,7 @@ def differentiate(root: Expr, *axes: int) -> Expr:
 
 def partial(root: Expr, leaf: Expr) -> Expr:
     """The partial derivative by one unknown: a field's derivative, a constant or an integral."""
-    return _forward(root, lambda item: item.has_unknowns, lambda other: ONE if other is leaf else ZERO)
+    return _forward(root, lambda item: leaf in item.unknowns, lambda _: ONE)
 
 
 def expand(root: Expr) -> Expr:

@@ -39,12 +39,13 @@ class Expr:
     | add, mul and the keys of `OPERATIONS` | the operands | |
     """
 
-    __slots__ = ("__weakref__", "args", "has_unknowns", "op", "reach", "value")
+    __slots__ = ("__weakref__", "args", "has_unknowns", "op", "reach", "unknowns", "value")
     op: str
     args: tuple[Expr, ...]
     value: Any
     reach: int  # a bit for each axis that the node varies along
-    has_unknowns: bool  # whether a field or an unknown constant lies below
+    unknowns: frozenset[Expr]  # the fields' derivatives, unknown constants and integrals that lie below
+    has_unknowns: bool
 
     def __add__(self, other: Operand) -> Expr:
         return add(self, other)
@@ -90,7 +91,10 @@ def node(op: str, *args: Expr, value: Any = None) -> Expr:
         if found is None:
             found = _interned[op, args, value] = Expr()
             found.op, found.args, found.value = op, args, value
-            found.has_unknowns = op in ("field", "constant") or any(arg.has_unknowns for arg in args)
+            below = [arg.unknowns for arg in args if arg.has_unknowns]
+            own = [found] if op in ("field", "constant", "integral") else None
+            found.unknowns = frozenset(own) if own else below[0] if len(below) == 1 else frozenset().union(*below)
+            found.has_unknowns = bool(found.unknowns)
             found.reach = 1 << value if op == "coordinate" else -1 if op in ("field", "python") else 0
             for arg in args:
                 found.reach |= arg.reach

@@ -1,4 +1,4 @@
-"""A network's error, estimated as its distance from an independent solve. A judge may stop a network, never train it."""
+"""A network's error, as its distance from an independent solve. A judge may stop a network, never train it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from riesz.numerics.contract import Method, Result, Run, Trial
 from riesz.numerics.measures import field_sizes
 from riesz.problem import Problem
 from riesz.problem.expr import Derivative
-from riesz.solving.methods import configured
+from riesz.solving.methods import classical, configured
 
 Judge = Callable[[Result, Domain], float]
 MARGIN = 5  # the reference aims this far below the tolerance
@@ -39,12 +39,13 @@ def judged(problem: Problem, method: Any, run: Run) -> Result:
 def _judge_for(problem: Problem, method: Neural, run: Run) -> Judge | None:
     """None where no other solver suits: the tuned path then goes by its own convergence."""
     domain = problem.domain
-    if domain.dimension <= 3:
-        return _against(problem, configured("spectral"), run)
-    if domain.parameters and domain.dimension - len(domain.parameters) <= 3:
+    if domain.parameters and domain.dimension - len(domain.parameters) <= 3 < domain.dimension:
         return _family(problem, run)
-    larger = None if method.tuned else configured("pinn")
-    return _against(problem, configured("tensor"), run) or (larger and _against(problem, larger, run))
+    solvers = [*classical(problem), *([] if method.tuned or domain.dimension <= 3 else [("pinn", 1.0)])]
+    for name, share in solvers:
+        if reference := _reference(problem, configured(name), run, share / 2):
+            return _Reference(problem, configured(name), run, reference)
+    return None
 
 
 def _reference(problem: Problem, solver: Method, run: Run, share: float = 0.5, **keys: Trial) -> Result | None:
@@ -67,11 +68,6 @@ def _distance(values: np.ndarray, truth: np.ndarray, sizes: np.ndarray) -> float
 
 def _sizes(truth: np.ndarray) -> np.ndarray:
     return field_sizes(np.sqrt(np.mean(truth**2, axis=1)))
-
-
-def _against(problem: Problem, solver: Method, run: Run) -> Judge | None:
-    reference = _reference(problem, solver, run)
-    return _Reference(problem, solver, run, reference) if reference else None
 
 
 class _Reference:

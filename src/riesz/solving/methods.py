@@ -39,14 +39,23 @@ def configured(method: Any, settings: Mapping[str, Any] | None = None) -> Method
     return replace(method, **settings or {})  # type: ignore[return-value]
 
 
-def automatic(problem: Problem) -> Iterator[str]:
-    """The methods that may suit a problem, the soonest first."""
+def classical(problem: Problem) -> Iterator[tuple[str, float]]:
+    """The methods without a network that may suit a problem, the soonest first, each with its share of the time."""
     domain = problem.domain
+    low = domain.dimension <= 3 or problem.eigenvalue
     if problem.delta:
-        yield "tensor"
-    elif domain.dimension <= 3 or problem.eigenvalue:
-        yield "spectral"
-    else:
-        if len(domain.space) == domain.dimension:
-            yield "tensor"
-        yield "pinn"
+        yield "tensor", 1.0
+        return
+    if domain.dimension == len(domain.space) > 1 and not domain.shape and problem.linear:
+        from riesz.tensor import is_soonest
+
+        if not low or is_soonest(problem):
+            yield "tensor", 0.05 if low else 0.5
+    if low:
+        yield "spectral", 1.0
+
+
+def automatic(problem: Problem) -> list[tuple[str, float]]:
+    """What `auto` tries, in order."""
+    methods = list(classical(problem))
+    return methods if methods and methods[-1][1] == 1 else [*methods, ("pinn", 1.0)]

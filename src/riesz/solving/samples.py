@@ -107,7 +107,7 @@ def from_teacher(
     if len(outputs) != width or not all(np.isfinite(tensor).all() for tensor in tensors):
         raise ProblemError(f"the function must return {len(outputs)} finite value(s), with finite derivatives")
     known = {
-        Derivative(name, axes): tensor[(slice(None), i, *axes)]
+        Derivative(name, axes): np.moveaxis(tensor, 0, -1)[(i, *axes)]
         for k, tensor in enumerate(tensors)
         for axes in combinations_with_replacement(range(space.dimension), k)
         for i, name in enumerate(outputs)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riesz.errors import ProblemError, UnsuitedError
+from riesz.errors import ConvergenceError, IllPosedError, ProblemError, UnsuitedError
 from riesz.numerics.contract import Method, Run
 from riesz.numerics.measures import relative_error
 from riesz.problem import Problem
@@ -45,11 +45,14 @@ def solve(
     keys = stated | {key: value for key, value in given.items() if value is not None}
     run, method = run_from(problem, keys), keys.get("method", "auto")
     own = {key: value for key, value in keys.items() if key not in RUN_KEYS}
-    *earlier, last = automatic(problem) if isinstance(method, str) and method.lower() == "auto" else [method]
-    for name in earlier:
+    *earlier, (last, _) = automatic(problem) if isinstance(method, str) and method.lower() == "auto" else [(method, 1)]
+    for name, share in [] if own else earlier:
         try:
-            return _attempt(problem, configured(name, own), replace(run, history=[]), progress, score, estimate)
-        except UnsuitedError:
+            part = replace(run, history=[], time_limit=share * run.time_limit)
+            return _attempt(problem, configured(name), part, progress, score, estimate)
+        except IllPosedError:
+            raise
+        except (UnsuitedError, ConvergenceError):
             continue
     return _attempt(problem, configured(last, own), run, progress, score, estimate)
 

@@ -37,11 +37,12 @@ _compiled = partial(jax.jit, static_argnums=(0, 1, 2))
 
 @_compiled
 def _forward(network: Network, layout: Layout, stencil: Stencil, weights: Any, jet: Any) -> jax.Array:
-    return network.forward(_layers(layout, weights), stencil, jet)
+    return jnp.concatenate(network.forward(_layers(layout, weights), stencil, stencil.split(jet)))
 
 
 def _pull(network: Network, layout: Layout, stencil: Stencil, weights: Any, jet: Any, slopes: Any) -> jax.Array:
-    pulled = jax.grad(lambda layers: (network.forward(layers, stencil, jet) * slopes).sum())(_layers(layout, weights))
+    pull = jax.vjp(lambda layers: network.forward(layers, stencil, stencil.split(jet)), _layers(layout, weights))[1]
+    (pulled,) = pull(stencil.split(slopes))
     return jnp.concatenate([array.ravel() for layer in pulled for array in layer])
 
 
@@ -97,7 +98,7 @@ class DeepModel:
 
     def outputs_of(self, weights: np.ndarray, features: Any) -> jax.Array:
         """The outputs for one vector of features, traceable by JAX."""
-        return self.network.forward(_layers(self.layout, weights), Stencil(((),)), features[None, None])[0, 0]
+        return self.network.forward(_layers(self.layout, weights), Stencil(((),)), [features[None, None]])[0][0, 0]
 
     def state(self) -> dict[str, Any]:
         if not isinstance(self.network, MLP):
@@ -108,7 +109,7 @@ class DeepModel:
 
     @classmethod
     def restore(cls, model: str, recipe: dict[str, Any], features: dict[str, Any], outputs: int) -> DeepModel:
-        feature_map = FeatureMap(**features | {"mix": np.ascontiguousarray(features["mix"]).view(complex)})
+        feature_map = replace(FeatureMap(**features), mix=np.ascontiguousarray(features["mix"]).view(complex))
         return cls.start(NETWORKS[model](**recipe), feature_map, outputs, np.random.default_rng(0))[0]
 
 

@@ -133,7 +133,7 @@ def _box_modes(box: Domain, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _disc_modes(disc: Domain, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """J_m(z r) exp(i m angle) is an integral of plane waves around a circle, exact to rounding by the trapezoid rule."""
+    """J_m(z r) exp(i m angle) is an integral of plane waves around a circle, which the trapezoid rule makes exact."""
     from scipy.linalg import block_diag
     from scipy.special import jn_zeros
 

@@ -1,20 +1,25 @@
 """Derivatives carried forward through a network: only those that the equations use.
 
-A jet is an array whose first axis runs over the entries of a `Stencil`: the value, then each derivative.
+A jet holds the entries of a `Stencil`, the value first, as one array (entries, points, features) for each run of
+them. They stay apart because XLA differentiates slices of one joined array ten times more slowly.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import combinations
-from operator import add, mul
+from operator import add
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 Axes = tuple[int, ...]
 Function = Callable[[jax.Array], jax.Array]
+Jet = list[jax.Array]
+_MANY = 12  # entries, from which they are grouped into runs
 _Terms = list[tuple[int, tuple[int, ...]]]  # a sum of count * the product of these entries
 
 
@@ -45,62 +50,68 @@ class Stencil:
     def position(self) -> dict[Axes, int]:
         return {axes: index for index, axes in enumerate(self.entries)}
 
-    def _runs(self, expansions: Callable[[Axes], Iterable[tuple[Axes, ...]]]) -> list[tuple[int, _Terms]]:
-        """Each derivative's terms. Neighbours with like terms share a run, so 100 coordinates cost one operation."""
-        runs: list[tuple[int, _Terms]] = []
-        for axes in self.entries[1:]:
-            counted = Counter(tuple(self.position[part] for part in parts) for parts in expansions(axes))
-            terms = [(count, parts) for parts, count in counted.items()]
-            length, first = runs[-1] if runs else (0, [])
-            if terms == [(count, tuple(i and i + length for i in parts)) for count, parts in first]:
-                runs[-1] = (length + 1, first)
-            else:
-                runs.append((1, terms))
-        return runs
+    def _terms(self, axes: Axes, expansions: Callable[[Axes], Iterable[tuple[Axes, ...]]]) -> _Terms:
+        counted = Counter(tuple(self.position[part] for part in parts) for parts in expansions(axes))
+        return [(count, parts) for parts, count in counted.items()]
 
-    def activate(self, function: Function, jet: jax.Array) -> jax.Array:
+    @cached_property
+    def runs(self) -> list[range]:
+        """Neighbouring entries whose formulas differ only by a shift, so that 100 coordinates cost one operation."""
+        starts = [0]
+        for index, axes in enumerate(self.entries[1:], 1):
+            shift = index - starts[-1]
+            first = self._terms(self.entries[starts[-1]], _subsets)
+            shifted = [(count, tuple(i and i + shift for i in parts)) for count, parts in first]
+            crosses = any(i + shift in starts for _, parts in first for i in parts if i)
+            if len(self.entries) < _MANY or crosses or shifted != self._terms(axes, _subsets):
+                starts.append(index)
+        return [range(start, end) for start, end in zip(starts, [*starts[1:], len(self.entries)])]
+
+    def split(self, array: jax.Array) -> Jet:
+        return [array[run.start : run.stop] for run in self.runs]
+
+    def _take(self, jet: Jet, start: int, count: int) -> jax.Array:
+        part, run = next(pair for pair in zip(jet, self.runs) if start in pair[1])
+        return part[start - run.start :][:count]
+
+    def activate(self, function: Function, jet: Jet) -> Jet:
         """An elementwise function of a jet, by Faà di Bruno's formula."""
-        slopes, derivative = [function(jet[:1])], function
+        slopes, derivative = [function(jet[0])], function
         for _ in self.entries[-1]:
             derivative = partial(_slope, derivative)
-            slopes.append(derivative(jet[:1]))
-        rows = [
-            reduce(
-                add,
-                (reduce(mul, (jet[i : i + n] for i in parts), count * slopes[len(parts)]) for count, parts in terms),
+            slopes.append(derivative(jet[0]))
+        return [
+            _total(
+                math.prod([count * slopes[len(parts)], *(self._take(jet, i, len(run)) for i in parts)])
+                for count, parts in self._terms(self.entries[run.start], _partitions)
             )
-            for n, terms in self._runs(_partitions)
+            for run in self.runs
         ]
-        return jnp.concatenate([slopes[0], *rows])
 
-    def multiply(self, left: jax.Array, right: jax.Array) -> jax.Array:
+    def multiply(self, left: Jet, right: Jet) -> Jet:
         """The product of two jets, by Leibniz's rule."""
-        rows = [
-            reduce(
-                add, (count * left[i : i + (n if i else 1)] * right[j : j + (n if j else 1)] for count, (i, j) in terms)
+        return [
+            _total(
+                count * self._take(left, i, len(run)) * self._take(right, j, len(run))
+                for count, (i, j) in self._terms(self.entries[run.start], _subsets)
             )
-            for n, terms in self._runs(_subsets)
+            for run in self.runs
         ]
-        return jnp.concatenate([left[:1] * right[:1], *rows])
 
-    def through(self, function: Function, jet: jax.Array) -> jax.Array:
-        """Any function of one vector, applied to a jet (entries, points, features) by nested forward mode."""
+    def through(self, function: Function, jet: Jet) -> Jet:
+        """Any function of one vector, applied to a jet by nested forward mode."""
 
         def one_point(jet: jax.Array) -> jax.Array:
-            rows = []
-            for axes in self.entries:
-                rows.append(
-                    reduce(
-                        add,
-                        (
-                            _along(function, [jet[self.position[p]] for p in parts])(jet[0])
-                            for parts in _partitions(axes)
-                        ),
-                    )
-                )
-            return jnp.stack(rows)
+            def along(parts: tuple[Axes, ...]) -> jax.Array:
+                return _along(function, [jet[self.position[part]] for part in parts])(jet[0])
 
-        return jax.vmap(one_point, 1, 1)(jet)
+            return jnp.stack([_total(map(along, _partitions(axes))) for axes in self.entries])
+
+        return self.split(jax.vmap(one_point, 1, 1)(jnp.concatenate(jet)))
+
+
+def _total(terms: Iterable[Any]) -> jax.Array:
+    return reduce(add, terms)
 
 
 def _slope(function: Function, at: jax.Array) -> jax.Array:

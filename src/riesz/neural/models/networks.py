@@ -13,17 +13,18 @@ from jax.flatten_util import ravel_pytree
 
 from riesz.errors import ProblemError, unknown
 from riesz.neural.models.features import Features, Periodic
-from riesz.neural.models.jets import Stencil
+from riesz.neural.models.jets import Jet, Stencil
 
 ACTIVATIONS = {"tanh": jnp.tanh, "sin": jnp.sin, "relu": jax.nn.relu, "silu": jax.nn.silu}
 MAX_WEIGHTS = 20_000_000
 Layers = list[tuple[Any, Any]]  # a matrix and a bias each; a network without biases has them empty
 
 
-def _linear(layer: tuple[Any, Any], jet: jax.Array) -> jax.Array:
+def _linear(layer: tuple[Any, Any], jet: Jet) -> Jet:
     matrix, bias = layer
-    jet = jet @ matrix
-    return jet + (jnp.arange(len(jet)) == 0)[:, None, None] * bias if bias.size else jet
+    # XLA differentiates a product of plain matrices twice as fast as one of stacks.
+    value, *slopes = ((part.reshape(-1, len(matrix)) @ matrix).reshape(*part.shape[:2], -1) for part in jet)
+    return [value + bias if bias.size else value, *slopes]
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class MLP:
         layers[0] = (self.gain * layers[0][0], self.gain * layers[0][1])
         return [*layers[:-1], (layers[-1][0], 0 * layers[-1][1])]
 
-    def forward(self, layers: Layers, stencil: Stencil, jet: jax.Array) -> jax.Array:
+    def forward(self, layers: Layers, stencil: Stencil, jet: Jet) -> Jet:
         for layer in layers[:-1]:
             jet = stencil.activate(ACTIVATIONS[self.activation], _linear(layer, jet))
         return _linear(layers[-1], jet)
@@ -71,11 +72,13 @@ class ModifiedMLP(MLP):
     def shapes(self, inputs: int, outputs: int) -> list[tuple[int, int]]:
         return [(inputs, self.width)] * 2 + super().shapes(inputs, outputs)
 
-    def forward(self, layers: Layers, stencil: Stencil, jet: jax.Array) -> jax.Array:
+    def forward(self, layers: Layers, stencil: Stencil, jet: Jet) -> Jet:
         activation = ACTIVATIONS[self.activation]
         u, v = (stencil.activate(activation, _linear(layer, jet)) for layer in layers[:2])
+        gap = [a - b for a, b in zip(u, v)]
         for layer in layers[2:-1]:
-            jet = v + stencil.multiply(stencil.activate(activation, _linear(layer, jet)), u - v)
+            gated = stencil.multiply(stencil.activate(activation, _linear(layer, jet)), gap)
+            jet = [a + b for a, b in zip(v, gated)]
         return _linear(layers[-1], jet)
 
 
@@ -105,7 +108,7 @@ class OwnNetwork:
             raise ProblemError(f"the network must return {outputs} output(s), and it returns {count}")
         return [(np.asarray(ravel_pytree(eqx.filter(self.module, eqx.is_inexact_array))[0], float), np.empty(0))]
 
-    def forward(self, layers: Layers, stencil: Stencil, jet: jax.Array) -> jax.Array:
+    def forward(self, layers: Layers, stencil: Stencil, jet: Jet) -> Jet:
         arrays, rest = eqx.partition(self.module, eqx.is_inexact_array)
         unravel = ravel_pytree(jax.tree.map(lambda array: array.astype(jet.dtype), arrays))[1]
         module = eqx.combine(unravel(layers[0][0]), rest)

@@ -34,7 +34,7 @@ class Basis(L2):
     def equation(self, task: Task, statement: Statement, label: str, draw: Draw) -> Term:
         if statement.interfaces or statement.loads:
             raise UnsuitedError("your own test space takes smooth data only; the default one takes jumps and loads")
-        points, weights = gauss_rule(task.domain, draw.count)
+        points, weights = gauss_rule(task.domain, draw.total)
         table = np.array([evaluate(task.problem.expression(function), points) for function in self.functions])
         if self.gram is not None:
             try:

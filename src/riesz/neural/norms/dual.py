@@ -56,7 +56,7 @@ NOISES: dict[str, Any] = {"gaussian": gaussian_noise, "sketch": sparse_noise, "e
 class Dual(L2):
     """`tests` is "gaussian" (the paper's), "sketch" or "exact" (the expectation).
 
-    There are `count` test functions, by default half as many again as the unknowns, redrawn every `redraw` steps or never.
+    There are `count` test functions, by default 1.5 for each unknown, redrawn every `redraw` steps or never.
     """
 
     method: ClassVar[str] = "svpinn"

@@ -6,6 +6,7 @@ is a random test function for white noise w, and |F f| is the dual norm of a fun
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -67,8 +68,8 @@ def sine_space(domain: Domain, counts: Sequence[int], lengths: np.ndarray) -> Te
     matrices = {n: dst(np.eye(n), 1, norm="ortho") for n in counts if n <= 256}
 
     def transform(columns: np.ndarray) -> np.ndarray:
-        for axis in np.flatnonzero(lengths):
-            stack = columns.reshape(int(np.prod(counts[:axis])), counts[axis], -1)
+        for axis in map(int, np.flatnonzero(lengths)):
+            stack = columns.reshape(math.prod(counts[:axis]), counts[axis], -1)
             columns = (
                 matrices[counts[axis]] @ stack if counts[axis] in matrices else dst(stack, 1, axis=1, norm="ortho")
             )

@@ -16,7 +16,7 @@ class Draw(NamedTuple):
     """One draw of interior points."""
 
     points: np.ndarray | None  # None asks for the regular grid
-    count: int
+    total: int
     counts: np.ndarray  # the points along each axis, were they a grid
     unknowns: int
     rng: np.random.Generator

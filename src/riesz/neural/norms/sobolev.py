@@ -106,7 +106,7 @@ def _moving(task: Task) -> list[int]:
 
 
 def _along(task: Task, probe: Probe, region: Region | None, direction: np.ndarray, steps: int) -> list[np.ndarray]:
-    """Points 1 to `steps` steps on. Only tangential derivatives of a condition are known, so they stay on its region."""
+    """Points 1 to `steps` steps on. Only a condition's tangential derivatives are known, so they keep to it."""
     domain, normals = task.domain, probe.normals
     step = _STEP * domain.extent * direction
     if normals is not None:
