@@ -22,6 +22,7 @@ def test_a_failure_is_the_largest_loss_and_two_failures_tie():
     # The one loss has rank 5 of 5, and 10 of the 32 sign patterns have a rank sum of at most 5.
     assert paired([0.9, 0.8, 0.7, 0.6, INF, INF], [1, 1, 1, 1, 1, INF])[1:] == pytest.approx((4, 20 / 32))
     assert paired([1, 2], [1, 2]) == (1, 0, 1)
+    assert paired([INF], [INF]) == (None, 0, 1)
     assert list(quartiles([1, 2, 3, INF])) == [1.75, 2.5, INF]
 
 

@@ -67,7 +67,8 @@ def read_design(
             if not isinstance(other, str) or other not in variants:
                 raise unknown("variant to compare with", other, variants)
         against[name] = [other for other in dict.fromkeys(others) if other != name]
-    shared, cases = _table("[solve]", spec.get("solve", {})), {}
+    shared = _table("[solve]", spec.get("solve", {}))
+    cases: dict[str, Case] = {}
     for name, table in problems.items():
         table = {"source": table} if isinstance(table, Problem | str | Path) else table
         with _naming(f"problem '{name}'"):

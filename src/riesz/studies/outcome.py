@@ -136,7 +136,8 @@ class Outcome:
         """One reading, laid out for people."""
         if reading not in READINGS:
             raise unknown("reading", reading, READINGS)
-        table, last, target = [], {}, reading.endswith("target")
+        last: Row = {}
+        table, target = [], reading.endswith("target")
         for row in [row for row in self.rows if row["reading"] == reading]:
             line = {"problem": row["problem"], "target" if target else "budget": row["level"]}
             if row["problem"] == last.get("problem"):
@@ -145,7 +146,7 @@ class Outcome:
                 line |= {
                     "variant": row["variant"],
                     "median": row["median"],
-                    "quartiles": f"{shown(row['q1'])} to {shown(row['q3'])}",
+                    "quartiles": " to ".join(dict.fromkeys([shown(row["q1"]), shown(row["q3"])])),
                     "published": row["published"],
                     "reached": f"{row['finite']}/{row['seeds']}" if target else None,
                     "failed": f"{row['failed']}/{row['seeds']}",

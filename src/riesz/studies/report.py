@@ -11,7 +11,7 @@ from pathlib import Path
 
 from riesz.studies import figures
 from riesz.studies.engine import make_folder, write_text
-from riesz.studies.outcome import COSTS, END, Outcome
+from riesz.studies.outcome import COSTS, END, Outcome, Row
 from riesz.studies.tables import as_csv, as_html
 
 _STYLE = """
@@ -33,7 +33,9 @@ _GUIDE = (
 
 def write(outcome: Outcome, folder: str | Path) -> None:
     folder = make_folder(folder)
-    runs = [dict(zip(("problem", "variant", "seed"), key)) | record for key, record in outcome.records.items()]
+    runs: list[Row] = [
+        dict(zip(("problem", "variant", "seed"), key)) | record for key, record in outcome.records.items()
+    ]
     points = [
         {key: run[key] for key in ("problem", "variant", "seed")} | dict(zip(run["curve"], point))
         for run in runs

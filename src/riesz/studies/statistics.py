@@ -13,12 +13,14 @@ def quartiles(values: Sequence[float]) -> np.ndarray:
     return np.where(found > _HUGE / 8, np.inf, found)
 
 
-def paired(values: Sequence[float], others: Sequence[float]) -> tuple[float, int, float]:
+def paired(values: Sequence[float], others: Sequence[float]) -> tuple[float | None, int, float]:
     """The median ratio, the wins, and the two-sided Wilcoxon signed-rank p of the log ratios. Ties win nothing."""
     from scipy.stats import wilcoxon
 
     gaps = np.log(np.clip(values, _TINY, _HUGE)) - np.log(np.clip(others, _TINY, _HUGE))
-    middle = np.median(gaps)
+    if not (known := np.isfinite(values) | np.isfinite(others)).any():  # two infinities have no ratio
+        return None, 0, 1.0
+    middle = np.median(gaps[known])
     ratio = np.exp(middle) if abs(middle) < np.log(_HUGE) / 4 else np.inf if middle > 0 else 0.0
     p = wilcoxon(gaps[gaps != 0]).pvalue if np.count_nonzero(gaps) > 1 else 1.0
     return float(ratio), int((gaps < 0).sum()), float(p)

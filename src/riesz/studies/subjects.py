@@ -161,7 +161,8 @@ class Function:
     def _fit(self, source: Callable[..., np.ndarray], settings: Mapping[str, Any], seed: int) -> Solver:
         from riesz.solving.fit import fit
 
-        domain, settings = self.problem.domain, {"holdout": 0, "seed": seed} | _unhurried(settings)
+        domain = self.problem.domain
+        settings = dict[str, Any](holdout=0, seed=seed) | _unhurried(settings)
         unit = np.random.default_rng([seed, 7]).random((settings.pop("samples", 2000), domain.dimension))
         points = domain.low + unit * domain.extent
         points = points[domain.contains(points)]

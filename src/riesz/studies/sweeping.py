@@ -93,6 +93,6 @@ def _member(problem: Problem, let: dict[str, Any], texts: list[str], at: dict[st
     read = solution.evaluate if len(at) == solution.problem.domain.dimension else solution.integrate
     results = solution.constants | {f"{problem.eigenvalue} {k}": value for k, value in enumerate(solution.eigenvalues)}
     results |= {text: read(text, **at) for text in texts}
-    facts = {"error": solution.error, "true error": finite(solution.true_error), "seconds": solution.seconds}
+    facts: Record = {"error": solution.error, "true error": finite(solution.true_error), "seconds": solution.seconds}
     facts |= {"method": solution.method, "failure": None}
     return {_beside(name, [*facts, "retry"]): finite(value) for name, value in results.items()} | facts
