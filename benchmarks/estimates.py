@@ -63,7 +63,7 @@ class Draw:
         """Of limited smoothness: a power at the origin, or of the distance from a point or line."""
         power = self(order + 0.3, order + 2)
         return self.choice(
-            f"({' + '.join(f'{name}^2' for name in names)})^({power}/2)", f"abs(X - {self(0.2, 0.8)})^{power}"
+            f"({' + '.join(f'{name}^2' for name in names)})^({power}/2)", f"abs({names[0]} - {self(0.2, 0.8)})^{power}"
         )
 
 
