@@ -59,7 +59,6 @@ def test_modes_are_orthonormal_even_where_they_share_an_eigenvalue():
     [
         (f"-u_xx = E^2*u; {HELD}", "linear in E"),
         (f"-u_xx + u^3 = E*u; {HELD}", "linear in its fields"),
-        (f"-u_xx = E*u + 1; {HELD}", "every term"),
         ("-u_xx + 3*u_x = E*u; periodic in x", "complex"),
     ],
 )

@@ -1,5 +1,6 @@
 """Problems without a single solution, problems outside the method, and its limits."""
 
+import math
 import subprocess
 import sys
 
@@ -36,7 +37,10 @@ def test_no_single_solution_is_named_for_its_cause(statements, domain, cause):
 
 
 def test_near_resonance_and_near_a_fold_there_is_a_solution():
-    for text, middle in (("u_xx + 9.869*u = 1", 2106.59), ("u_xx + 3.51*exp(u) = 0", 1.13262)):
+    for text, middle in (
+        ("u_xx + 9.869*u = 1", (1 - 1 / math.cos(9.869**0.5 / 2)) / 9.869),
+        ("u_xx + 3.51*exp(u) = 0", 1.13262),
+    ):
         u = riesz.solve(riesz.Problem(text, "u = 0 on boundary", domain=LINE), method="spectral")
         assert u(x=0.5) == pytest.approx(middle, rel=1e-4)
 

@@ -22,7 +22,9 @@ ESTIMATES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "estim
 
 def case(name, statements, domain, exact, tol=1e-6, **keys):
     exact = exact if isinstance(exact, dict) else {"u": exact}
-    return pytest.param(statements.split("; "), dict(domain=domain, exact=exact, fields=list(exact), **keys), tol, id=name)
+    return pytest.param(
+        statements.split("; "), dict(domain=domain, exact=exact, fields=list(exact), **keys), tol, id=name
+    )
 
 
 CASES = [
@@ -32,7 +34,9 @@ CASES = [
         {"r": UNIT, "a": (0, "2*pi")},
         "r^3*cos(3*a) + r*sin(a)",
     ),
-    case("Lane-Emden", "u_rr + 2*u_r/r + u^5 = 0; u = 1 on r = 0; u_r = 0 on r = 0", {"r": (0, 10)}, "(1 + r^2/3)^(-1/2)"),
+    case(
+        "Lane-Emden", "u_rr + 2*u_r/r + u^5 = 0; u = 1 on r = 0; u_r = 0 on r = 0", {"r": (0, 10)}, "(1 + r^2/3)^(-1/2)"
+    ),
     case(
         "Black-Scholes",
         "u_t + 0.02*S^2*u_SS + 0.05*S*u_S = 0.05*u; u = max(S - 100, 0) on t = 1; u = 0 on S = 0; "
@@ -104,7 +108,12 @@ CASES = [
         {"t": (0, 10)},
         "exp(-t) + where(t > 3.3, exp(3.3 - t), 0)",
     ),
-    case("an impulse", "u_tt + u = delta(t - 1); u = 0 on t = 0; u_t = 0 on t = 0", {"t": (0, 10)}, "where(t > 1, sin(t - 1), 0)"),
+    case(
+        "an impulse",
+        "u_tt + u = delta(t - 1); u = 0 on t = 0; u_t = 0 on t = 0",
+        {"t": (0, 10)},
+        "where(t > 1, sin(t - 1), 0)",
+    ),
     case(
         "growth from a tiny disturbance",
         "u_t = 0.01*u_xx + 400*(u - 0.5)*u*(1 - u); u = 0.5 + 1e-8 on t = 0; u_x = 0 on boundary",
@@ -189,7 +198,9 @@ def test_manufactured_problems_keep_the_promise(seed):
 
 def test_stiff_chemistry_matches_the_published_values():
     rates = ["a_t = -0.04*a + 1e4*b*c", "b_t = 0.04*a - 1e4*b*c - 3e7*b^2", "c_t = 3e7*b^2"]
-    problem = riesz.Problem(*rates, "a = 1 on t = 0", "b = 0 on t = 0", "c = 0 on t = 0", fields=list("abc"), domain={"t": (0, 40)})
+    problem = riesz.Problem(
+        *rates, "a = 1 on t = 0", "b = 0 on t = 0", "c = 0 on t = 0", fields=list("abc"), domain={"t": (0, 40)}
+    )
     found = values(Spectral().solve(problem, Run(1e-7)).trial, problem, np.array([[40.0]]))
     assert found[:, 0] == pytest.approx([0.7158271, 9.185535e-6, 0.2841637], rel=1e-6)  # Robertson's problem
 
@@ -197,12 +208,16 @@ def test_stiff_chemistry_matches_the_published_values():
 def test_a_start_picks_the_branch():
     problem = riesz.Problem("u_xx + exp(u) = 0", "u = 0 on boundary", domain=LINE)
     upper = Spectral().solve(problem.replace(guess={"u": "4*sin(pi*x)"}), Run(1e-2)).trial
-    middle = [values(Spectral().solve(problem, Run(1e-8), start).trial, problem, np.array([[0.5]])) for start in (None, upper)]
+    middle = [
+        values(Spectral().solve(problem, Run(1e-8), start).trial, problem, np.array([[0.5]])) for start in (None, upper)
+    ]
     assert np.ravel(middle) == pytest.approx([0.14053921440, 4.09146724619], rel=1e-7)
 
 
 def test_the_state_restores_values_and_derivatives_on_both_sides_of_an_interface():
-    problem = riesz.Problem("div(where(x + y < 1, 1, 4)*grad(u)) = 0", "u = min(4*(x + y - 1), x + y - 1) on boundary", domain=SQUARE)
+    problem = riesz.Problem(
+        "div(where(x + y < 1, 1, 4)*grad(u)) = 0", "u = min(4*(x + y - 1), x + y - 1) on boundary", domain=SQUARE
+    )
     trial = restore(problem, Spectral().solve(problem, Run(1e-8)).trial.state())
     points = np.array([[0.2, 0.3], [0.9, 0.4], [1.0, 1.0]])
     found = trial.derivatives(points, [Derivative("u"), Derivative("u", (0,))])

@@ -68,7 +68,7 @@ def fold(task: Task, share: float) -> ConvergenceError:
         )
     return IllPosedError(
         f"no solution was found: the branch from {'the guess' if task.problem.guess else 'the start'} ends at a fold, "
-        f"at {share:.1%} of the load, so there is probably no solution. If there is one on another branch, give a [guess]"
+        f"{share:.0%} of the way, so there is probably no solution. If there is one on another branch, give a [guess]"
     )
 
 

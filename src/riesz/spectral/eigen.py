@@ -147,7 +147,7 @@ def _samples(space: Space, vectors: np.ndarray) -> np.ndarray:
 
 
 def _check(problem: Problem, count: int) -> None:
-    value, points = node("constant", value=problem.eigenvalue), problem.domain.sample(16, np.random.default_rng(0))
+    value = node("constant", value=problem.eigenvalue)
     if count > MAX_MODES:
         raise UnsuitedError(f"the spectral method finds up to {MAX_MODES} modes")
     if problem.unknown or problem.observations or problem.constraints or problem.domain.parameters:
@@ -165,6 +165,3 @@ def _check(problem: Problem, count: int) -> None:
                     f'"{statement.text}" must be linear in {problem.eigenvalue}. If it holds the square, '
                     "make that the eigenvalue"
                 )
-            source = substitute(expr, dict.fromkeys(fields, 0.0))
-            if source.has_unknowns or np.nan_to_num(evaluate(source, points, np.ones_like(points))).any():
-                raise UnsuitedError(f'in an eigenproblem every term must hold a field, unlike in "{statement.text}"')

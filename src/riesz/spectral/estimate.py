@@ -25,5 +25,8 @@ def yardsticks(norms: np.ndarray, distances: np.ndarray, natural: np.ndarray, to
 
 
 def extrapolated(distance: float, coarse: float, fine: float) -> float:
-    """The error, if it falls from one degree to the next as the residual does, from `coarse` to `fine`."""
-    return distance / (1 - np.clip(fine / coarse if coarse else 0.5, 0.2, 0.99))
+    """The error, if each step in degree lowers it by the root of what this one did to the residual.
+
+    The root allows for rough data, whose quadrature error falls more slowly than any residual shows.
+    """
+    return distance / (1 - np.clip(np.sqrt(fine / coarse) if coarse else 0.5, 1 / 3, 0.99))

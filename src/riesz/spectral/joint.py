@@ -96,6 +96,7 @@ def fit_at_once(task: Task, start: Sampler | None) -> Result:
     while True:
         system, space, x = fit.system, fit.space, fit.x
         constants, sizes = space.constants(x), field_sizes(space.norms(x))
+        statistics = fit.statistics()  # at once, since a fit that the data do not determine never settles
         gains = system.gains(sizes, constants)
         shares, fitted = gains * residuals(system, x), fit.fitted()
         rich = _next(fit, raised(system.patches), fit.trust)
@@ -120,7 +121,7 @@ def fit_at_once(task: Task, start: Sampler | None) -> Result:
             assert run.best
             if system.singular:
                 break
-            run.best.details |= fit.statistics()
+            run.best.details |= statistics
             return run.best
         if (since := since + 1) > 5:
             break

@@ -11,6 +11,7 @@ from riesz.numerics.measures import field_sizes
 from riesz.problem.expr import Derivative
 from riesz.spectral import diagnosis
 from riesz.spectral.audit import overlooked
+from riesz.spectral.basis import indices
 from riesz.spectral.cells import Patch
 from riesz.spectral.continuation import State, starts
 from riesz.spectral.estimate import extrapolated, residuals, yardsticks
@@ -29,7 +30,7 @@ from riesz.spectral.task import Task
 
 def march(task: Task, start: Sampler | None) -> Result:
     """March again with a tighter local tolerance until the estimate is met."""
-    local, last = task.tol / (1 if task.linear else 8), np.inf
+    local, last = task.tol / (3 if task.linear else 8), np.inf
     while True:
         attempt = March(task, local, start)
         try:
@@ -77,7 +78,7 @@ class March:
         norms, distances = np.sqrt(self.sums)
         distance = (distances / yardsticks(norms, distances, natural, task.tol))[task.measured].max()
         coarse, fine = np.sqrt(self.misfits)
-        error = max(1.5 * extrapolated(distance, coarse, min(fine, 0.9 * coarse)), 1e-15)
+        error = max(1.2 * extrapolated(distance, coarse, min(fine, 0.6 * coarse)), 1e-15)
         unknowns = sum(np.count_nonzero(piece.coefficients) for piece in self.pieces)
         task.run.record(error=error, unknowns=unknowns, cells=len(self.pieces))
         details = {"time slabs": slabs, "cells": len(self.pieces), "unknowns": int(unknowns)}
@@ -144,6 +145,8 @@ class March:
                     following = refined(system, found, 10 * in_space * (in_space > 0.3), in_space > 0.3, space_axes)
                 else:
                     following = coarsened(system, found, targets / 30, space_axes)
+                    if task.linear and _bulk(following) > 0.7 * _bulk(patches):
+                        following = patches  # a small saving does not pay for a new factorisation
                 return state, following, length * self._rounded(min(factor, 4))
         raise self._stuck()
 
@@ -234,6 +237,10 @@ class March:
         if self.pieces and self.peaks.max() > 10 * self.calm:
             return diagnosis.blow_up(self.task.problem.fields[self.peaks.argmax()], self.now(), self.peaks.max())
         return Exhausted("the time steps shrink to nothing, as they do where a shock forms or a derivative blows up")
+
+
+def _bulk(patches: list[Patch]) -> int:
+    return sum(len(indices(patch.degrees)) for patch in patches)
 
 
 def _section(patches: list[Patch], time: int) -> list[Patch]:

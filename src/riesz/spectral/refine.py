@@ -15,7 +15,7 @@ from riesz.spectral.spectrum import Spectrum
 from riesz.spectral.system import System
 
 _MOST_UNKNOWNS = {1: 10_000, 2: 640, 3: 6500}  # in one cell
-_MOST_DEGREE = {1: 32, 2: 32, 3: 48}
+_MOST_DEGREE = {1: 32, 2: 32, 3: 28}
 
 
 def refined(
@@ -24,10 +24,13 @@ def refined(
     """Improve each cell by the factor `excess`, along these axes. Only the `urgent` ones are split."""
     mesh = system.space.mesh
     worst = {mesh.owners[number]: number for number in np.argsort(excess).tolist() if excess[number] > 1}
+    few = bool(urgent.mean() < 0.5)
     plans = {
-        owner: _improved(system, system.patches[owner], found[number], excess[number], urgent[number], list(axes))
+        owner: _improved(system, system.patches[owner], found[number], excess[number], urgent[number], few, list(axes))
         for owner, number in worst.items()
     }
+    if even := _evenly(system, plans, urgent):
+        return even
     # A cell beside one that is split shares its misfit, which no change of its own would mend.
     split = {owner for owner, plan in plans.items() if len(plan) > 1}
     singular = {owner for owner in split if len(plans[owner][0].trail) > 1}
@@ -40,8 +43,28 @@ def refined(
     return [item for owner, patch in enumerate(kept) for item in plans.get(owner, [patch])]
 
 
+def _evenly(system: System, plans: dict[int, list[Patch]], urgent: np.ndarray) -> list[Patch] | None:
+    """If equal patches all need more, they get what most of them ask for, and go on sharing their work."""
+    patches, mesh = system.patches, system.space.mesh
+    alike = len({(*(patch.high - patch.low), patch.degrees) for patch in patches}) == 1
+    if not alike or len(patches) < 9 or urgent.mean() < 0.7 or any(cell.cutter for cell in mesh.cells):
+        return None
+    if sum(len(plan) > 1 for plan in plans.values()) < len(plans) / 2:
+        wishes = [plan[0].degrees for plan in plans.values() if len(plan) == 1]
+        degrees = tuple(np.quantile(wishes, 0.8, axis=0, method="higher").tolist())
+        return [replace(patch, degrees=degrees) for patch in patches] if degrees != patches[0].degrees else None
+    widths = np.array([plan[0].high - plan[0].low for plan in plans.values() if len(plan) > 1])
+    return _halved(patches, np.flatnonzero((widths < patches[0].high - patches[0].low).mean(axis=0) > 0.3).tolist())
+
+
+def _halved(patches: list[Patch], axes: Sequence[int]) -> list[Patch]:
+    for axis in axes:
+        patches = [half for item in patches for half in item.split(axis, (item.low[axis] + item.high[axis]) / 2)]
+    return patches
+
+
 def _improved(
-    system: System, patch: Patch, spectrum: Spectrum, excess: float, urgent: bool, axes: list[int]
+    system: System, patch: Patch, spectrum: Spectrum, excess: float, urgent: bool, few: bool, axes: list[int]
 ) -> list[Patch]:
     cell, base, dimension = spectrum.cell, system.task.degree, len(patch.degrees)
     lacking = excess * spectrum.tops / spectrum.tops[axes].max()
@@ -49,7 +72,7 @@ def _improved(
     degrees, splits = list(patch.degrees), []
     most_degree = _MOST_DEGREE[dimension] - 8 * (max(map(max, system.task.problem.orders.values())) > 2)
     crowded = dimension == 3 and (len(system.patches) > 2 or cell.cutter)
-    most_unknowns = _MOST_UNKNOWNS[dimension] / (4 if crowded else 1)
+    most_unknowns = _MOST_UNKNOWNS[dimension] / (4 if crowded else 1.8 if cell.cutter else 1)
     for axis in sorted(active, key=lambda axis: -lacking[axis]):
         rate = spectrum.rates[axis]
         # Degrees are cheaper than faces in three dimensions, unless the trouble sits at one end.
@@ -79,7 +102,7 @@ def _improved(
     rate = float(spectrum.rates[splits].mean())
     trail = patch.trail if patch.trail and abs(np.log(rate / patch.trail[-1])) < 0.15 else ()
     depth = int(np.clip(np.log(excess) / np.log(3), 1, min(1 + 2 * len(trail), 5)))
-    if not all(sides.values()) or (spectrum.tops[splits] > 0.3 * spectrum.tails[splits[0]][1]).any():
+    if not all(sides.values()) or (spectrum.tops[splits] > (0.3 if few else 0.02) * spectrum.tails[splits[0]][1]).any():
         depth = 1
     for axis in splits:
         degrees[axis] = max(base, 2 * round(0.37 * patch.degrees[axis]))
@@ -106,9 +129,7 @@ def widened(patches: list[Patch]) -> list[Patch]:
     """More resolution everywhere."""
     if max(max(patch.degrees) for patch in patches) < 18:
         return raised(patches, 4)
-    for axis in range(len(patches[0].degrees)):
-        patches = [half for item in patches for half in item.split(axis, (item.low[axis] + item.high[axis]) / 2)]
-    return patches
+    return _halved(patches, range(len(patches[0].degrees)))
 
 
 def coarsened(system: System, found: Sequence[Spectrum], targets: np.ndarray, axes: Sequence[int]) -> list[Patch]:
