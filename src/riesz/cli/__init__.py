@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from riesz.cli import check, evaluate, examples, export, plot, solve, studies
+from riesz.cli import check, evaluate, examples, export, fit, plot, solve, studies
 from riesz.cli.common import BAD_INPUT, INTERRUPTED, MISSED, note
 from riesz.errors import ConvergenceError, ProblemError
 
@@ -28,6 +28,7 @@ app.command("eval")(evaluate.command)
 app.command("plot")(plot.command)
 app.command("export")(export.command)
 app.command("examples")(examples.command)
+app.command("fit")(fit.command)
 app.command("compare")(studies.compare)
 app.command("study")(studies.study)
 app.command("sweep")(studies.sweep)

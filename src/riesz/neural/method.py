@@ -110,9 +110,9 @@ class Neural:
         net = deep_net(task, network, seed, self.build_in, self.balance == "sensitivity", self.precision)
         plan = deep_plan(task, self.norm, net)
         optimiser = self.optimizer or (plan.optimiser if len(net.weights) <= 2 * MAX_WEIGHTS else LBFGS())
-        if isinstance(optimiser, GaussNewton):
-            return net, plan
         sampler = Grid() if isinstance(self.norm, Dual) else Uniform()
+        if isinstance(optimiser, GaussNewton):  # only fronts repay a grid that follows the residual
+            return net, replace(plan, sampler=sampler) if isinstance(self.norm, Dual) and task.problem.linear else plan
         return net, Plan(self.norm, sampler, optimiser, 1024 * min(task.domain.dimension, 4))
 
     def _train(self, task: Task, run: Run) -> Result:

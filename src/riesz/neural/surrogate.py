@@ -94,7 +94,7 @@ class Surrogate:
             return error
 
         def done() -> bool:
-            return best[0] < (run.tol or 2e-9) / 2 or run.remaining < 0
+            return best[0] < (run.tol or 1e-8) / 10 or run.remaining < 0
 
         rows = sum(np.isfinite(column).sum() for column in samples.known.values()) / len(self.problem.fields)
         width, last = 4.0 * self.problem.domain.dimension, np.inf

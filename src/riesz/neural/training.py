@@ -11,7 +11,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from riesz.neural.loss import Loss, Probe, Term
 from riesz.neural.norms import L2, Draw
-from riesz.neural.norms.dual import sketch_size, sparse_noise
+from riesz.neural.norms.dual import sparse_noise
 from riesz.neural.optimisers import Optimiser
 from riesz.neural.samplers import Sampler
 from riesz.neural.task import Task
@@ -68,11 +68,13 @@ class Training:
 
     def loss_on(self, points: np.ndarray | None, step: int = 0) -> Loss:
         net, plan = self.net, self.plan
+        # One linear solve loses under a factor of two to a tight sketch, but a deep network learns its gaps.
+        sketch = int((1.5 if plan.layer else 6) * len(net.weights) / len(self.task.problem.equations)) + 32
         draw = Draw(
             points,
             plan.points,
             self.counts,
-            len(net.weights),
+            sketch,
             self.rng,
             step,
             self.seed,
@@ -82,8 +84,7 @@ class Training:
         edge_rng = np.random.default_rng(self.seed) if plan.edge_points else self.rng
         terms = terms_for(self.task, net.ansatz, net.model.periodic, plan.norm, draw, self.edge, edge_rng)
         if plan.layer:
-            share = len(net.weights) // len(self.task.problem.equations)
-            terms = [_sketched(term, share, self.rng) if term.interior else term for term in terms]
+            terms = [_sketched(term, sketch, self.rng) if term.interior else term for term in terms]
         loss = Loss(terms, net.ansatz, net.model, self.scales)
         loss.balance(plan.balance, net.weights, net.model.size, self.rng)
         return loss
@@ -102,8 +103,8 @@ class Training:
         return np.nan_to_num(np.linalg.norm(units * self.net.derivatives(points, wanted), axis=0), posinf=0.0)
 
 
-def _sketched(term: Term, unknowns: int, rng: np.random.Generator) -> Term:
-    noise = sparse_noise(sketch_size(unknowns), term.count, rng)
+def _sketched(term: Term, count: int, rng: np.random.Generator) -> Term:
+    noise = sparse_noise(count, term.count, rng)
     if noise.shape[0] > term.count / 1.2:
         return term
     return replace(term, test=noise if term.test is None else aslinearoperator(noise) @ aslinearoperator(term.test))

@@ -110,7 +110,7 @@ class OwnNetwork:
 
     def forward(self, layers: Layers, stencil: Stencil, jet: Jet) -> Jet:
         arrays, rest = eqx.partition(self.module, eqx.is_inexact_array)
-        unravel = ravel_pytree(jax.tree.map(lambda array: array.astype(jet.dtype), arrays))[1]
+        unravel = ravel_pytree(jax.tree.map(lambda array: array.astype(jet[0].dtype), arrays))[1]
         module = eqx.combine(unravel(layers[0][0]), rest)
         return stencil.through(lambda features: jnp.ravel(module(features)), jet)
 

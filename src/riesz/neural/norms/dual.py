@@ -44,11 +44,6 @@ def sparse_noise(count: int, modes: int, rng: np.random.Generator) -> sparse.csr
     return sparse.csr_array((rng.choice([-0.5, 0.5], 4 * modes), places), (count, modes))
 
 
-def sketch_size(unknowns: int) -> int:
-    """Rows enough that a least-squares solve loses less than a factor of two."""
-    return 3 * unknowns // 2 + 32
-
-
 NOISES: dict[str, Any] = {"gaussian": gaussian_noise, "sketch": sparse_noise, "exact": None}
 
 
@@ -56,7 +51,7 @@ NOISES: dict[str, Any] = {"gaussian": gaussian_noise, "sketch": sparse_noise, "e
 class Dual(L2):
     """`tests` is "gaussian" (the paper's), "sketch" or "exact" (the expectation).
 
-    There are `count` test functions, by default 1.5 for each unknown, redrawn every `redraw` steps or never.
+    There are `count` test functions, by default a few for each weight, redrawn every `redraw` steps or never.
     """
 
     method: ClassVar[str] = "svpinn"
@@ -78,7 +73,7 @@ class Dual(L2):
             moved = space.points + space.widths * draw.rng.uniform(-0.5, 0.5, space.points.shape)
             space = replace(space, points=np.where(task.domain.contains(moved)[:, None], moved, space.points))
         probes, test = pairing(task, statement, space, draw.rng)
-        modes, count = test.shape[0], self.count or sketch_size(draw.unknowns // len(task.problem.equations))
+        modes, count = test.shape[0], self.count or draw.sketch
         if NOISES[self.tests] and (self.count or self.tests == "gaussian" or 1.5 * count < modes):
             rng = np.random.default_rng([draw.seed, draw.step // self.redraw if self.redraw else 0])
             test = aslinearoperator(NOISES[self.tests](count, modes, rng)) @ test
@@ -105,17 +100,22 @@ def pairing(task: Task, statement: Statement, space: TestSpace, rng: np.random.G
         return probes, factor
     from scipy.spatial import KDTree
 
-    places = np.concatenate([probe.points for probe in surfaces])
+    places = np.concatenate([places for places, _ in surfaces])
     nearest = KDTree(space.points / task.domain.extent).query(places / task.domain.extent)[1]
     cells = np.r_[np.arange(len(space.points)), nearest]
     gather = sparse.csr_array((np.ones(len(cells)), (cells, np.arange(len(cells)))))
-    return probes + surfaces, factor @ aslinearoperator(gather)
+    return probes + [probe for _, probe in surfaces], factor @ aslinearoperator(gather)
 
 
-def _on_surfaces(task: Task, statement: Statement, count: int, rng: np.random.Generator) -> Iterator[Probe]:
-    """What integrating the flux against the test function's gradient leaves on interfaces and free boundaries."""
+def _on_surfaces(
+    task: Task, statement: Statement, count: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, Probe]]:
+    """What integrating the flux against the test function's gradient leaves on interfaces and free boundaries.
+
+    Each probe comes with its places on the surface, so that both sides of an interface meet one test value.
+    """
     for surface, probes in jumps(statement, task.domain, count, rng).values():
-        yield from (probe._replace(weights=probe.weights * surface.weights) for probe in probes)
+        yield from ((surface.points, probe._replace(weights=probe.weights * surface.weights)) for probe in probes)
     if len(task.problem.fields) > 1:
         return
     flux = expand(add(*(normal(axis) * part for axis, part in statement.divergence_form.flux.items())))
@@ -125,7 +125,7 @@ def _on_surfaces(task: Task, statement: Statement, count: int, rng: np.random.Ge
             points, normals, weights = region.sample(task.domain, count, rng)
             missing_flux = -item.residual * _by_normal_derivative(task, flux) / slope
             if np.isfinite(_at_unit_values(missing_flux, points, normals)).all():
-                yield Probe(missing_flux, points, normals, weights)
+                yield points, Probe(missing_flux, points, normals, weights)
 
 
 def _by_normal_derivative(task: Task, expr: Expr) -> Expr:

@@ -116,8 +116,10 @@ def cell_space(
                 wall = wall[~free(points[wall] + side * np.eye(len(shape))[axis] * widths[wall] / 2)]
             walls[wall] += 2 * conduction[wall] / widths[wall, axis]
     stiffness += sparse.diags_array(walls)
-    if order > 1:
-        stiffness = stiffness @ sparse.diags_array(1 / volumes) @ stiffness + sparse.diags_array(walls**2 / volumes)
+    if order > 1:  # the last term clamps the slope; its 12 cancels the error of first order
+        stiffness = stiffness @ sparse.diags_array(1 / volumes) @ stiffness + sparse.diags_array(
+            12 * walls**2 / volumes
+        )
     return TestSpace(points, volumes, inverse_factor(sparse.csr_array(stiffness + sparse.diags_array(volumes))), widths)
 
 

@@ -18,7 +18,7 @@ class Draw(NamedTuple):
     points: np.ndarray | None  # None asks for the regular grid
     total: int
     counts: np.ndarray  # the points along each axis, were they a grid
-    unknowns: int
+    sketch: int  # the rows that a sketch of one equation keeps
     rng: np.random.Generator
     step: int = 0
     seed: int = 0
