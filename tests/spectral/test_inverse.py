@@ -40,11 +40,12 @@ def test_noisy_data_give_the_least_squares_fit_and_its_standard_error(statements
     assert result.details["standard errors"]["k"] == pytest.approx(covariance[0, 0] ** 0.5, rel=0.03)
 
 
-@pytest.mark.parametrize("statements", ["u_t = -k*u; u = 3 on t = 0", "u_t = -k*u"])
-def test_the_intervals_cover_the_truth_as_often_as_they_claim(statements):
-    results = [decay(statements, 0.05, seed, k=1.4) for seed in range(30)]
+@pytest.mark.parametrize(("statements", "count"), [("u_t = -k*u; u = 3 on t = 0", 25), ("u_t = -k*u", 150)])
+def test_the_intervals_cover_the_truth_as_often_as_they_claim(statements, count):
+    results = [decay(statements, 0.05, seed, k=1.4) for seed in range(count)]
     scores = np.array([(item.constants["k"] - 1.5) / item.details["standard errors"]["k"] for item in results])
-    assert (abs(scores) < 2).sum() >= 26 and 14 <= (abs(scores) < 1).sum() <= 26
+    for width, share in ((1, 0.674), (2, 0.945)):  # Student's t with 28 degrees of freedom
+        assert (abs(scores) < width).mean() == pytest.approx(share, abs=3 * np.sqrt(share * (1 - share) / count))
 
 
 def test_constants_of_any_magnitude():

@@ -170,6 +170,13 @@ CASES = [
         {"x": (-25, 25), "t": (0, 2)},
         "sech((x - t)/2)^2/2",
     ),
+    case(
+        "a value held on an inner line",
+        "lap(u) = 0; u = 0 on boundary; u = sin(pi*y) on x = 0.5",
+        SQUARE,
+        "sin(pi*y)*sinh(pi*min(x, 1 - x))/sinh(pi/2)",
+    ),
+    case("a late start from rest", "u_t = max(t - 1, 0)^0.5; u = 0 on t = 0", {"t": (0, 2)}, "max(t - 1, 0)^1.5/1.5"),
     case("periodic in time", "u_t + u = cos(t); periodic in t", {"t": (0, "2*pi")}, "(cos(t) + sin(t))/2"),
 ]
 

@@ -13,7 +13,7 @@ from riesz.spectral.terms import Side
 
 
 def overlooked(system: System, x: np.ndarray, gains: np.ndarray) -> list[Patch] | None:
-    """A finer mesh, if some cell's misfit at the scouts is far above that at its own points, and times `gains` above 1."""
+    """A finer mesh, if a cell's misfit at the scouts is far above that at its own points, and above 1 / gain."""
     space, domain = system.space, system.task.problem.domain
     cuts: dict[int, tuple[np.ndarray, list[int]]] = {}
     interior = system.terms[0].sides[0]

@@ -18,7 +18,7 @@ RIDGE = 1e-12  # holds down the polynomials that all but vanish on a cut cell
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A box in the unit box, with a polynomial degree for each axis. `trail` has the rates of decay at its last splits."""
+    """A box in the unit box, with a degree for each axis. `trail` has the rates of decay at its last splits."""
 
     low: np.ndarray
     high: np.ndarray

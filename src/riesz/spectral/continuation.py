@@ -84,8 +84,6 @@ def reach(task: Task, patches: list[Patch], given: Sampler | None, goal: float) 
                 return state
             singular = state
         furthest = max(furthest, share)
-        if 0.02 < share < 1:  # a real fold: other plain starts would meet it too
-            break
     if singular:
         raise diagnosis.null_space(singular.system)
     raise diagnosis.fold(task, furthest)

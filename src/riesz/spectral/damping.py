@@ -22,6 +22,15 @@ class Damping:
     def __init__(self, counts: Degrees, orders: tuple[Degrees, ...]) -> None:
         self.counts, self.key = counts, hash((counts, orders))
         self.transforms = [table(2 * gauss(n)[0] - 1, n - 1).T * np.sqrt(gauss(n)[1]) for n in counts]
+        self.orders = orders
+        if len(counts) == 3:
+            # The Gram matrix is summed axis by axis, so here the weight is a product, alike for all expressions.
+            self.factors = np.ones(1)
+            self.transforms = [
+                (1 + np.arange(n)[:, None] ** 2) ** (-order / 4) * matrix if order else np.eye(n)
+                for n, order, matrix in zip(counts, orders[0], self.transforms)
+            ]
+            return
         modes = np.indices(counts).reshape(len(counts), -1).T / max(1, 0.75 * np.max(orders) - 0.25)
         self.factors = np.array([1 / np.sqrt(1 + ((modes**row) ** 2 * np.sign(row)).sum(axis=1)) for row in orders])[
             ..., None

@@ -8,8 +8,7 @@ from riesz.errors import UnsuitedError
 from riesz.numerics.contract import Result
 from riesz.problem import Problem
 from riesz.problem.calculus import partial
-from riesz.problem.expr import ZERO, field, find, node, substitute
-from riesz.problem.formula import evaluate
+from riesz.problem.expr import ZERO, field, find, node
 from riesz.spectral import diagnosis
 from riesz.spectral.audit import overlooked
 from riesz.spectral.cells import Patch
@@ -59,7 +58,7 @@ def lowest_modes(task: Task) -> Result:
         if len(errors) > 5 and min(errors[-4:]) > min(errors[:-4]) / 1.2 and min(errors) < 1e-7:
             raise Exhausted("rounding errors keep the error from falling further")
         blocks = [np.concatenate([space.block(x, n) for x in states], axis=-1) for n in range(len(space.cells))]
-        found = [Spectrum(*items, np.tile(scales, count)) for *items, scales in zip(space.cells, blocks, system.scales)]
+        found = list(map(Spectrum, space.cells, blocks, np.tile(system.scales, count)))
         patches = missed or improved(system, found, gains, shares, error)
 
 
@@ -133,7 +132,7 @@ def _result(pencil: Pencil, pairs: Pairs, error: float | None) -> Result:
     flat = _samples(space, vectors) * np.sqrt(domain.extent.prod())
     apart = np.diff(values) > 10 * max(error or 0, 1e-10) * abs(pairs.values).max()
     for group in np.split(np.arange(len(values)), np.flatnonzero(apart) + 1):
-        triangle = np.linalg.qr(flat[group].T, "r")
+        triangle = np.linalg.qr(flat[group].T).R
         vectors[group], flat[group] = (np.linalg.solve(triangle.T, item[group]) for item in (vectors, flat))
     vectors *= np.sign(flat[np.arange(len(flat)), abs(flat).argmax(axis=1)])[:, None]
     modes = [space.function(vector) for vector in vectors]

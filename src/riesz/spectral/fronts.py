@@ -146,10 +146,10 @@ class Factor:
             offset = 0
             for block in child.passed:
                 size = self.sizes[block]
-                there, here = starts[block], offset
-                if spans and spans[-1][0].stop == there:  # neighbouring blocks are copied together
-                    there, here = (part.start for part in spans.pop())
-                spans.append((slice(there, starts[block] + size), slice(here, offset + size)))
+                begin, source = starts[block], offset
+                if spans and spans[-1][0].stop == begin:  # neighbouring blocks are copied together
+                    begin, source = (part.start for part in spans.pop())
+                spans.append((slice(begin, starts[block] + size), slice(source, offset + size)))
                 offset += size
             if front.squared and not child.squared:
                 rest = (rest.T @ rest).T

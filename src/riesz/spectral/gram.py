@@ -27,16 +27,21 @@ def add_gram(gram: np.ndarray, strips: list[Strip]) -> None:
         # Where the slopes vary along the first axis by one common factor, a single product holds all its nodes.
         sizes = np.sqrt((slopes**2).sum(axis=(0, 1, 3)))
         typical = slopes[:, :, [sizes.argmax()]] / (sizes.max() or 1)
-        separable = np.allclose(slopes, typical * sizes[:, None], rtol=1e-13, atol=0)
+        filters = strip.damping.transforms if strip.damping else [np.eye(span[2]) for span in site.spans]
+        separable = bool(strip.damping and strip.damping.orders[0][0])
+        separable = separable or np.allclose(slopes, typical * sizes[:, None], rtol=1e-13, atol=0)
         slopes = typical if separable else slopes
         lines: dict[tuple[int, int], np.ndarray] = {}
         planes: dict[tuple[int, int], np.ndarray] = defaultdict(lambda: np.zeros(1))
         for k, (field, orders) in enumerate(wanted):
             first, second, third = site.factors(orders)
             values = (second[:, None, plane[:, 0]] * third[:, plane[:, 1]]).reshape(-1, len(plane))
-            lines[field, orders[0]] = (first * sizes[:, None])[None] if separable else first[:, None]
+            lines[field, orders[0]] = (filters[0] @ (first * sizes[:, None]))[None] if separable else first[:, None]
             part = slopes[:, k].swapaxes(0, 1)[..., None] * values
             planes[field, orders[0]] = planes[field, orders[0]] + part.reshape(len(part), -1, len(plane))
+        for key, part in planes.items() if strip.damping else ():
+            grid = filters[2] @ part.reshape(-1, len(filters[2]), len(plane))
+            planes[key] = (filters[1] @ grid.reshape(-1, len(filters[1]), grid[0].size)).reshape(part.shape)
         for left, right in product(lines, repeat=2):
             if left[0] <= right[0]:
                 pairs[left[0], right[0]][0].append(lines[left].swapaxes(1, 2) @ lines[right])

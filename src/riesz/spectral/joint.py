@@ -39,7 +39,7 @@ class Observed(Term):
 
 
 class Fit:
-    """The statements and the observations on one mesh. A small `trust` in the data makes the statements hold exactly."""
+    """Statements and observations on one mesh. A small `trust` in the data makes the statements hold exactly."""
 
     def __init__(self, task: Task, patches: list[Patch], sizes: np.ndarray, trust: float) -> None:
         self.system, self.trust = System(task, patches, sizes), trust

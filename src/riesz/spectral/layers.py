@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from riesz.problem.expr import Derivative
 from riesz.spectral.cells import Patch
 from riesz.spectral.limits import SMALLEST
 from riesz.spectral.spectrum import Spectrum
@@ -25,7 +26,8 @@ def toward_outflow(system: System, x: np.ndarray, patches: list[Patch]) -> list[
             if space.problem.orders[name][axis] != 2 or (name, (axis,)) not in side.derivatives:
                 continue
             drift, spread = (
-                side.slopes[:, side.derivatives.index((name, (axis,) * k)), side.slices[first]] for k in (1, 2)
+                side.slopes[:, side.derivatives.index(Derivative(name, (axis,) * k)), side.slices[first]]
+                for k in (1, 2)
             )
             distance = np.abs(space.cells[first].rule.points[:, axis] - rule.points[0, axis])
             row = np.abs(spread).sum(axis=1).argmax()

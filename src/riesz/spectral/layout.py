@@ -13,6 +13,7 @@ from riesz.problem import Problem
 from riesz.problem.calculus import differentiate
 from riesz.problem.expr import Expr
 from riesz.problem.formula import evaluate
+from riesz.problem.statements import Statement
 from riesz.problem.weak import interfaces
 
 OUTSIDE = -1
@@ -161,12 +162,25 @@ class Layout:
         return [*curved, *(Level(self.domain, item) for item in self.levels if len(_axes(self.domain, item)) > 1)]
 
     @cached_property
+    def supports(self) -> list[Statement]:
+        """Conditions on a plane inside the domain. Each holds the solution there, and so takes up a flux."""
+        problem = self.problem
+        moving = np.any(list(problem.orders.values()), axis=0).sum()
+        inner = [(item, item.region.pins) for item in problem.conditions if item.region and not item.region.on_boundary]
+        planes = [item for item, pins in inner if len(pins) == 1 and self.domain.time not in pins]
+        return planes if moving > 1 and not problem.unknown else []
+
+    @cached_property
     def marks(self) -> list[Mark]:
         domain, marks = self.domain, []
         for ends in self._flat_parts():
             low, high = np.sort(_embedded(domain, np.array(ends)), axis=0)
             low[domain.shaped :], high[domain.shaped :] = 0, 1
             marks.append(Mark(low, high))
+        for region in (item.region for item in self.supports if item.region):
+            ((axis, value),) = region.pins.items()
+            marks.append(Mark(np.zeros(domain.dimension), np.ones(domain.dimension)))
+            marks[-1].low[axis] = marks[-1].high[axis] = (value - domain.low[axis]) / domain.extent[axis]
         tests = [test for item in self.problem.conditions if item.region for test in item.region.tests]
         levels = [level for item in self.problem.conditions for level in item.interfaces]
         levels += [level for item in self.problem.equations for load in item.loads for level in load.levels]

@@ -62,18 +62,18 @@ class March:
         self.sums = np.zeros((2, len(problem.fields)))  # the squares of that march, and of its distance
         self.misfits = np.zeros(2)
         self.pieces: list[Piece] = []
-        self.widest, self.calm = 0.0, 0.0  # the longest slab so far, and the largest field's size on it
+        self.slabs: list[tuple[float, float]] = []  # each one's length, and the largest size up to its end
 
     def run(self) -> Result:
         task, time = self.task, self.time
         steps = {0: 16, 1: task.degree - 2, 2: task.degree}[time] if not task.fixed else task.degree
         first = task.mesher.first_patches((*[task.degree] * time, max(steps, 6)))
         stops = sorted({end for patch in first for end in (patch.low[time], patch.high[time])} - {self.place})
-        patches, length, slabs = _section(first, time), 1 / 8, 0
+        patches, length = _section(first, time), 1 / 8
         for stop in stops[:: self.task.direction]:
             while self.place != stop:
                 (system, x), patches, length = self._slab(patches, length, stop)
-                natural, slabs = system.natural_sizes, slabs + 1
+                natural = system.natural_sizes
                 self._accept(system, x)
         norms, distances = np.sqrt(self.sums)
         distance = (distances / yardsticks(norms, distances, natural, task.tol))[task.measured].max()
@@ -81,7 +81,7 @@ class March:
         error = max(1.2 * extrapolated(distance, coarse, min(fine, 0.6 * coarse)), 1e-15)
         unknowns = sum(np.count_nonzero(piece.coefficients) for piece in self.pieces)
         task.run.record(error=error, unknowns=unknowns, cells=len(self.pieces))
-        details = {"time slabs": slabs, "cells": len(self.pieces), "unknowns": int(unknowns)}
+        details = {"time slabs": len(self.slabs), "cells": len(self.pieces), "unknowns": int(unknowns)}
         return Result(Piecewise(task.mesher.layout, self.pieces), float(error), details=details)
 
     def _slab(self, patches: list[Patch], length: float, stop: float) -> tuple[State, list[Patch], float]:
@@ -106,6 +106,9 @@ class March:
             system, x = state
             space = system.space
             sizes = self._sizes(system, x)
+            if not self.peaks.any() and growth_rate(system) * length < 3:
+                # A solution that sets out from rest is as rough on a short slab as on a long one, against its own size.
+                self.peaks = 0.1 * np.sqrt(space.squares(x).max(axis=0))
             weights = np.sqrt(space.shares) * length**0.25
             targets = np.maximum(self.local / weights / np.sqrt(len(weights)), 3e-15)
             found = spectra(
@@ -164,9 +167,8 @@ class March:
         for source in sources:
             x = np.zeros(system.space.size) if task.linear else system.space.fit(source, {})
             x, remainder = settle(system, x, max(0.01 * self.local, 1e-15))
-            if task.linear or (remainder < np.inf and not past):
-                if not past or remainder == np.inf:
-                    diagnosis.check(system, x, remainder)
+            if (task.linear and remainder == np.inf) or (not past and remainder < np.inf):
+                diagnosis.check(system, x, remainder)
             if remainder < np.inf:
                 if not self.peaks.any():
                     system.sizes = system.sizes * self._sizes(system, x).max()
@@ -224,17 +226,22 @@ class March:
             sum(piece.coefficients.nbytes + 1000 for piece in function.pieces) * len(self.pieces) / len(function.pieces)
         )
         task.run.record(t=self.now(), cells=len(space.cells))
-        if high - low >= self.widest:
-            self.widest, self.calm = high - low, self.peaks.max()
-        if high - low < 1e-7 * self.widest and self.peaks.max() > 1e5 * self.calm:
+        self.slabs.append((high - low, self.peaks.max()))
+        widest, calm = max(self.slabs)
+        if high - low < 1e-7 * widest and self.peaks.max() > 1e6 * calm and self._exploding():
             raise self._stuck()
+
+    def _exploding(self) -> bool:
+        """Whether the slabs have long been shrinking while the solution grows."""
+        lengths, sizes = np.reshape(self.slabs[-12:], (-1, 2)).T
+        return len(sizes) == 12 and lengths[-1] < lengths[0] / 2 and bool((sizes[1:] > 1.002 * sizes[:-1]).all())
 
     def now(self) -> float:
         domain = self.task.problem.domain
         return float(domain.low[self.time] + self.place * domain.extent[self.time])
 
     def _stuck(self) -> Exception:
-        if self.pieces and self.peaks.max() > 10 * self.calm:
+        if self._exploding():
             return diagnosis.blow_up(self.task.problem.fields[self.peaks.argmax()], self.now(), self.peaks.max())
         return Exhausted("the time steps shrink to nothing, as they do where a shock forms or a derivative blows up")
 

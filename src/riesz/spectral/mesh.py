@@ -94,7 +94,8 @@ class Mesher:
 
     def _parts(self, box: tuple[float, ...], degrees: Degrees) -> list[Part]:
         cutter, found = self._survey(box)
-        patch = Patch(*np.reshape(box, (2, -1)), degrees)
+        low, high = np.reshape(box, (2, -1))
+        patch = Patch(low, high, degrees)
         parts = [
             Part(label, bounds, None if label == OUTSIDE else Cell(patch, label, bounds, cutter))
             for label, bounds in found.items()

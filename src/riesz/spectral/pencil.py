@@ -21,7 +21,7 @@ class Pairs(NamedTuple):
 
 
 class Pencil:
-    """The rows are A(shift) u - (eigenvalue - shift) B u. `sign` is that of the eigenvalues that run off to infinity."""
+    """The rows are A(shift) u - (eigenvalue - shift) B u. Times `sign`, the eigenvalues run off to +infinity."""
 
     def __init__(self, system: System) -> None:
         self.system, self.space = system, system.space
@@ -109,7 +109,7 @@ class Pencil:
         return images
 
     def pairs(self, starts: np.ndarray, count: int, sign: int, goal: float) -> Pairs:
-        """As many of the lowest pairs as there are `starts`. The first `count` are converged to `goal` if they can be."""
+        """As many of the lowest pairs as there are `starts`. The first `count` are converged to `goal`."""
         block, size = starts, self.space.size
         basis, images = np.empty((2, 0, size))
         flat, flat_images = np.empty((2, 0, self.space.starts[-1]))
@@ -117,7 +117,7 @@ class Pencil:
             self.system.task.budget.check(16 * basis.nbytes)
             for _ in range(2):
                 block = block - (self.embedded(block) @ flat.T) @ basis
-                left, sizes, _ = np.linalg.svd(np.linalg.qr(self.embedded(block).T, "r").T)
+                left, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr(self.embedded(block).T, "r")))
                 keep = sizes > 1e-10 * sizes[0]
                 block = (left[:, keep] / sizes[keep]).T @ block
             basis, flat = np.vstack([basis, block]), np.vstack([flat, self.embedded(block)])

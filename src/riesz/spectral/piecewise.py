@@ -64,7 +64,7 @@ class Finder:
                 first, below = self.boxes[cells, 0, cut[0]] < cut[1], along[cut[0]][chosen] < cut[1]
                 stack += [(cells[first], chosen[below]), (cells[~first], chosen[~below])]
                 continue
-            for cell in cells:
+            for cell in cells.tolist():
                 mine = np.ones(len(chosen), bool)
                 if self.layout.domain.shape or self.layout.levels:
                     mine = self._excess(points[chosen], cell) < 1e-9

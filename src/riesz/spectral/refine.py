@@ -47,7 +47,7 @@ def _evenly(system: System, plans: dict[int, list[Patch]], urgent: np.ndarray) -
     """If equal patches all need more, they get what most of them ask for, and go on sharing their work."""
     patches, mesh = system.patches, system.space.mesh
     alike = len({(*(patch.high - patch.low), patch.degrees) for patch in patches}) == 1
-    if not alike or len(patches) < 9 or urgent.mean() < 0.7 or any(cell.cutter for cell in mesh.cells):
+    if not (alike and plans) or len(patches) < 9 or urgent.mean() < 0.7 or any(cell.cutter for cell in mesh.cells):
         return None
     if sum(len(plan) > 1 for plan in plans.values()) < len(plans) / 2:
         wishes = [plan[0].degrees for plan in plans.values() if len(plan) == 1]

@@ -27,6 +27,11 @@ class Rule(NamedTuple):
     def where(self, keep: np.ndarray) -> Rule:
         return self if keep.all() else Rule(self.points[keep], self.weights[keep], self.normals[keep])
 
+    @staticmethod
+    def joined(rules: Sequence[Rule]) -> Rule:
+        points, weights, normals, _ = zip(*rules)
+        return Rule(np.concatenate(points), np.concatenate(weights), np.concatenate(normals))
+
     def moved(self, axis: int, shift: float) -> Rule:
         if not shift:
             return self
@@ -112,7 +117,7 @@ class Cutter:
         self, low: np.ndarray, high: np.ndarray, counts: Sequence[int], labels: Sequence, shifts: Sequence
     ) -> Rule:
         """Where a box, which may be flat, has these labels when moved by these shifts. Weights are shares of it."""
-        free = np.flatnonzero(high > low)
+        free: list[int] = np.flatnonzero(high > low).tolist()
         axis = max(free, key=lambda a: (a in self.axes, -a))
         lines = self._lines(low, high, counts, axis)
         line, left, right, found = self._runs(lines.points, axis, high[axis], shifts)

@@ -47,7 +47,7 @@ class Scouts:
             else:
                 normals = np.zeros_like(points := domain.sample(_COUNT, rng))
             weights = np.full(len(points), 1 / len(points))
-            zooms = []
+            zooms: list[tuple[np.ndarray, ...]] = []
             for item in [item for item in data if item.op in _STEEP or _is_reciprocal(item)][:64]:
                 zooms += self._zoom(item, points[:_COUNT], normals[:_COUNT], statement)
             points, normals, weights = map(np.concatenate, zip((points, normals, weights), *zooms))

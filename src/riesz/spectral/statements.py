@@ -16,7 +16,7 @@ from riesz.spectral.piecewise import Piecewise
 from riesz.spectral.rules import Rule, grid
 from riesz.spectral.space import Space
 from riesz.spectral.terms import Integral, Place, Side, Term
-from riesz.spectral.traces import traces
+from riesz.spectral.traces import traces, without_highest
 
 
 class Past(NamedTuple):
@@ -58,9 +58,15 @@ def _joins(space: Space) -> Iterator[Term]:
         crossed = None
         if space.cells[first].label != space.cells[second].label:
             crossed = frozenset(level for level, sign in signs.items() if sign[first] != sign[second] and not shift)
-        groups[axes, crossed].append(((first, rule), (second, rule.moved(axes[0], shift))))
-    for (axes, crossed), pairs in groups.items():
-        if found := traces(problem, axes, crossed):
+        held = tuple(
+            min(item.fields)
+            for item in space.mesh.layout.supports
+            if item.region
+            and item.region.contains(problem.domain, physical(problem.domain, rule.points), rule.normals).all()
+        )
+        groups[axes, crossed, held].append(((first, rule), (second, rule.moved(axes[0], shift))))
+    for (axes, crossed, held), pairs in groups.items():
+        if found := without_highest(traces(problem, axes, crossed), held):
             lean, places = crossed is not None, list(zip(*pairs))
             yield Term(
                 Side(space, [value - drop / 2 for value, drop in found], places[0], -lean),
@@ -92,7 +98,7 @@ def _within(space: Space, region: Region, places: list[Place]) -> list[Place]:
     if not places:
         return []
     domain = space.problem.domain
-    points, normals = (np.vstack([rule[part] for _, rule in places]) for part in (0, 2))
+    points, _, normals, _ = Rule.joined([rule for _, rule in places])
     keep = region.contains(domain, physical(domain, points), normals)
     parts = np.split(keep, np.cumsum([len(rule.points) for _, rule in places])[:-1])
     return [(number, rule.where(part)) for (number, rule), part in zip(places, parts) if part.any()]
@@ -122,7 +128,8 @@ def _on_pins(space: Space, region: Region) -> Iterator[Place]:
 def for_integrals(space: Space) -> Iterator[Place]:
     for number, cell in enumerate(space.cells):
         if cell.cutter:
-            yield number, cell.cutter.exact(*np.reshape(cell.box, (2, -1)), cell.counts, cell.label)
+            low, high = np.reshape(cell.box, (2, -1))
+            yield number, cell.cutter.exact(low, high, cell.counts, cell.label)
         else:
             yield number, cell.rule._replace(weights=cell.rule.weights * cell.volume)
 

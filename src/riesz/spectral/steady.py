@@ -58,12 +58,7 @@ class Steady:
             shares = gains * residuals(system, x)
             total = float(np.linalg.norm(shares))
             error, unchecked = calibration * total, unchecked + 1
-            if (
-                error < 1.5 * tol
-                or unchecked > (3 if len(x) < 10_000 else 7)
-                or stalls
-                or (run.steps and len(run.history) + 1 >= run.steps)
-            ):
+            if error < 1.5 * tol or unchecked > patience or stalls or (run.steps and len(run.history) + 1 >= run.steps):
                 verdict, unchecked = self._judge(state, gains), 0
                 error, sizes = verdict.error, verdict.sizes
                 calibration = error / total if total else 0.0

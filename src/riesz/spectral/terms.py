@@ -25,7 +25,7 @@ class Side:
     def __init__(self, space: Space, exprs: Sequence[Expr], places: Sequence[Place], lean: int = 0) -> None:
         problem, domain = space.problem, space.problem.domain
         self.space, self.numbers = space, [number for number, _ in places]
-        self.rule = Rule(*(np.concatenate([rule[part] for _, rule in places]) for part in range(3)))
+        self.rule = Rule.joined([rule for _, rule in places])
         counts = [len(rule.points) for _, rule in places]
         self.starts = np.cumsum([0, *counts])
         self.slices = list(map(slice, self.starts[:-1].tolist(), self.starts[1:].tolist()))
@@ -57,13 +57,17 @@ class Side:
         self.slopes = np.zeros((len(exprs), len(leaves), len(points)))
 
     def dampings(self) -> list[Damping | None]:
-        """None off a Gauss grid, and in three dimensions, where the Gram matrix needs rows at points."""
+        """For each place. There is none off a Gauss grid."""
         tops = np.max(list(self.space.problem.orders.values()), axis=0)
         orders = [max((len(axes) for _, axes in item.formula.derivatives), default=0) for item in self.formulas]
         by_axis = tuple(tuple(np.minimum(order, tops).tolist()) for order in orders)
-        if len(tops) == 3 or not self.sites:
+        if len(tops) == 3:  # the first axis is summed apart from the slopes, so they must not vary along it
+            varies = any(slope.reach & 1 for item in self.formulas for slope in item.formula.partials)
+            lowest = np.min(by_axis, axis=0) * [not varies, 1, 1]
+            by_axis = (tuple(lowest.tolist()),) * int(lowest.any())
+        if not (self.sites and by_axis):
             return [None] * len(self.slices)
-        counts = [site.rule.spans and tuple(span[2] for span in site.spans) for site in self.sites]
+        counts = [tuple(span[2] for span in site.rule.spans or ()) for site in self.sites]
         return [damping(item, by_axis) if item and max(item) > 1 else None for item in counts]
 
     def leaves(self, x: np.ndarray) -> np.ndarray:

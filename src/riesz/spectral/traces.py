@@ -10,7 +10,7 @@ from riesz.problem import Problem
 from riesz.problem.calculus import differentiate, expand
 from riesz.problem.expr import ZERO, Expr, add, field, find, mul, normal
 from riesz.problem.statements import Statement
-from riesz.problem.weak import divergence_form, interfaces
+from riesz.problem.weak import divergence_form, interfaces, order
 
 Trace = tuple[Expr, Expr]  # a quantity, and how far it drops in the direction of the normal
 
@@ -23,21 +23,29 @@ def traces(problem: Problem, axes: tuple[int, ...], crossed: frozenset[Expr] | N
     those are, and fluxes take the place of the upper half.
     """
     orders = {name: max(_order(item.residual, axes, name) for item in problem.equations) for name in problem.fields}
-    kept = orders if crossed is None else {name: order // 2 for name, order in orders.items()}
+    kept = orders if crossed is None else {name: top // 2 for name, top in orders.items()}
     fluxes: list[Trace] = []
     for statement in problem.equations if crossed is not None else ():
         loads = [load for load in statement.loads if len(load.levels) == 1 and load.levels[0] in (crossed or ())]
-        order, form = _order(statement.residual, axes), statement.divergence_form
-        if order < 1 or _order(form.source, axes) == order:  # not in divergence form, so the strong form is meant
+        top, form = _order(statement.residual, axes), statement.divergence_form
+        if top < 1 or _order(form.source, axes) == top:  # not in divergence form, so the strong form is meant
             if loads:
                 raise UnsuitedError(f'the spectral method needs "{statement.text}" in divergence form for its delta')
             for name in statement.fields:
                 kept[name] = max(kept[name], _order(statement.residual, axes, name))
             continue
         drop = add(*(load.weight / (form.factor * _steepness(load.levels[0], axes)) for load in loads))
-        first, *lower = _fluxes(statement, axes, (order + 1) // 2)
+        first, *lower = _fluxes(statement, axes, (top + 1) // 2)
         fluxes += [(first, drop), *((flux, ZERO) for flux in lower)]
     return [(_normal_derivative(name, axes, k), ZERO) for name in problem.fields for k in range(kept[name])] + fluxes
+
+
+def without_highest(found: list[Trace], names: tuple[str, ...]) -> list[Trace]:
+    """Let the highest derivative of each of these fields jump."""
+    for name in names:
+        highest = max(found, key=lambda trace: order(trace[0], of=name), default=None)
+        found = [trace for trace in found if trace is not highest or order(trace[0], of=name) < 0]
+    return found
 
 
 def _order(expr: Expr, axes: tuple[int, ...], name: str | None = None) -> int:
@@ -49,15 +57,17 @@ def _steepness(level: Expr, axes: tuple[int, ...]) -> Expr:
     return add(*(differentiate(level, axis) ** 2 for axis in axes)) ** 0.5
 
 
-def _normal_derivative(name: str, axes: tuple[int, ...], order: int) -> Expr:
+def _normal_derivative(name: str, axes: tuple[int, ...], count: int) -> Expr:
     if len(axes) == 1:
-        return field(name, axes * order)
-    return add(*(mul(*map(normal, along), field(name, along)) for along in product(axes, repeat=order)))
+        return field(name, axes * count)
+    return add(*(mul(*map(normal, along), field(name, along)) for along in product(axes, repeat=count)))
 
 
 def _fluxes(statement: Statement, axes: tuple[int, ...], depth: int) -> list[Expr]:
     """The normal flux, the flux of that flux, and so on: shear and then bending moment, for a plate."""
-    layers = [{(axis,): flux for axis, flux in statement.divergence_form.flux.items()}]
+    layers: list[dict[tuple[int, ...], Expr]] = [
+        {(axis,): flux for axis, flux in statement.divergence_form.flux.items()}
+    ]
     for _ in range(depth - 1):
         inner = {path: divergence_form(flux).flux for path, flux in layers[-1].items()}
         layers.append({(*path, axis): flux for path, parts in inner.items() for axis, flux in parts.items()})
