@@ -58,6 +58,8 @@ class Steady:
             shares = gains * residuals(system, x)
             total = float(np.linalg.norm(shares))
             error, unchecked = calibration * total, unchecked + 1
+            # The residual predicts the estimate, and is calibrated again the more often the cheaper that is.
+            patience = 7 if len(x) > 10_000 else 0 if dimension == 3 and len(x) < 3000 else 3
             if error < 1.5 * tol or unchecked > patience or stalls or (run.steps and len(run.history) + 1 >= run.steps):
                 verdict, unchecked = self._judge(state, gains), 0
                 error, sizes = verdict.error, verdict.sizes
