@@ -34,7 +34,7 @@ def test_every_sampler_gives_fresh_points_inside_any_domain(sampler, keys):
 
 def test_a_latin_hypercube_has_one_point_in_each_stratum():
     points = next(riesz.Stratified().draws(SQUARE, 50, Gauge(), np.random.default_rng(0)))
-    assert (np.sort(np.floor(50 * points), axis=0).T == np.arange(50)).all()
+    assert (np.arange(50) == np.sort(np.floor(50 * points), axis=0).T).all()
 
 
 def test_rad_follows_its_density_and_counts_its_pool():

@@ -93,5 +93,6 @@ def test_bad_settings_are_refused(keys, message):
 
 
 def test_classical_solves_and_fixed_layers_never_load_jax():
-    script = "import riesz, sys; [riesz.solve(riesz.example('heat'), m) for m in ('auto', 'svpinn')]; print('jax' in sys.modules)"
+    script = "import riesz, sys; [riesz.solve(riesz.example('heat'), m) for m in ('auto', 'svpinn')]"
+    script += "; print('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "False\n"

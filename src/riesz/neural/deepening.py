@@ -52,7 +52,7 @@ def deep_plan(task: Task, norm: L2, net: Net, density: float = 1.0) -> Plan:
     sampler = RAD(pool=10, steep=0.5) if dimension <= 5 else RAD(pool=3)
     # Fronts run along time, so a grid needs fewer lines across it.
     aspect = np.where(np.arange(dimension) == domain.time, 0.2, 1.0) if isinstance(norm, Dual) else None
-    return Plan(norm, sampler, GaussNewton(), min(points, 30_000), aspect=aspect)
+    return Plan(norm, sampler, GaussNewton(), min(points, 12_000), aspect=aspect)
 
 
 def train_deep(task: Task, norm: L2, meter: Meter, goal: float, steps: int, may_split: bool) -> tuple[Reading, int]:

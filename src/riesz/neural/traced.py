@@ -1,7 +1,8 @@
 """Trained networks as one function that JAX can trace and differentiate."""
 
-import math
+import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import jax
@@ -15,8 +16,6 @@ from riesz.neural.trial import Net
 from riesz.problem.expr import Expr, walk
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": lambda *terms: sum(terms),
-    "mul": lambda *factors: math.prod(factors),
     "pow": lambda base, n: base ** (int(n) if isinstance(n, float) and n.is_integer() else n),
     "positive": lambda level: level > 0,
     "erf": jax.scipy.special.erf,
@@ -59,6 +58,8 @@ def _fields(net: Net, point: jax.Array) -> jax.Array:
     for item in walk(*roots):
         if item.op in leaves:
             known[item] = leaves[item.op](item.value)
+        elif item.op in ("add", "mul"):
+            known[item] = reduce(getattr(operator, item.op), (known[arg] for arg in item.args))
         else:
             known[item] = (_OPERATIONS.get(item.op) or getattr(jnp, item.op))(*(known[arg] for arg in item.args))
     return jnp.stack([known[root] for root in roots])

@@ -19,7 +19,7 @@ from riesz.neural.training import Plan, Training, started_at
 from riesz.neural.trial import Net
 from riesz.problem.expr import Derivative
 
-MAX_UNKNOWNS = 5400  # the least-squares table then takes 0.7 GB, or 1.2 GB for a system
+MAX_UNKNOWNS = 5400  # the least-squares table then takes about 0.5 GB
 
 
 @dataclass

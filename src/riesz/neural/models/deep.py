@@ -37,12 +37,12 @@ _compiled = partial(jax.jit, static_argnums=(0, 1, 2))
 
 @_compiled
 def _forward(network: Network, layout: Layout, stencil: Stencil, weights: Any, jet: Any) -> jax.Array:
-    return jnp.concatenate(network.forward(_layers(layout, weights), stencil, stencil.split(jet)))
+    return jnp.concatenate(network.forward(_layers(layout, weights), stencil, stencil.split(*jet)))
 
 
 def _pull(network: Network, layout: Layout, stencil: Stencil, weights: Any, jet: Any, slopes: Any) -> jax.Array:
-    pull = jax.vjp(lambda layers: network.forward(layers, stencil, stencil.split(jet)), _layers(layout, weights))[1]
-    (pulled,) = pull(stencil.split(slopes))
+    pull = jax.vjp(lambda layers: network.forward(layers, stencil, stencil.split(*jet)), _layers(layout, weights))[1]
+    (pulled,) = pull(stencil.split(slopes[:1], slopes[1:]))
     return jnp.concatenate([array.ravel() for layer in pulled for array in layer])
 
 
@@ -51,7 +51,9 @@ _gradient = _compiled(_pull)
 
 @_compiled
 def _jacobian(network: Network, layout: Layout, stencil: Stencil, weights: Any, jet: Any, slopes: Any) -> jax.Array:
-    return jax.vmap(partial(_pull, network, layout, stencil, weights), 1)(jet[:, :, None], slopes[:, :, None])
+    shared = jet[1].shape[1] == 1
+    one_point = jax.vmap(partial(_pull, network, layout, stencil, weights), ((1, None if shared else 1), 1))
+    return one_point((jet[0][:, :, None], jet[1] if shared else jet[1][:, :, None]), slopes[:, :, None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,12 +126,15 @@ class _DeepAt:
         self.outputs = [output for output, _ in wanted]
         self.batch = 512 if 1 < len(stencil.entries) < 32 else 256 if len(stencil.entries) == 1 else 64
         padded = np.resize(points, (-(-len(points) // self.batch), self.batch, points.shape[1]))
-        self.jets = [model.features.jet(part, stencil.entries).astype(model.precision) for part in padded]
+        jets = (model.features.jet(part, stencil.entries[1:]) for part in padded)
+        self.jets = [tuple(array.astype(model.precision, copy=False) for array in jet) for jet in jets]
 
     def _run(self, function: Any, weights: np.ndarray, slopes: np.ndarray | None = None) -> list[np.ndarray]:
         arguments: list[Any] = [self.jets]
         if slopes is not None:
-            dense = np.zeros((len(self.jets[0]), len(self.jets) * self.batch, self.model.outputs), self.model.precision)
+            dense = np.zeros(
+                (len(self.fixed[2].entries), len(self.jets) * self.batch, self.model.outputs), self.model.precision
+            )
             dense[self.entries, : self.count, self.outputs] = slopes
             arguments.append(np.split(dense, len(self.jets), axis=1))
         with jax.enable_x64():

@@ -29,18 +29,21 @@ class FeatureMap:
     def count(self) -> int:
         return self.linear.shape[1] + self.mix.shape[1]
 
-    def jet(self, points: np.ndarray, entries: Sequence[tuple[int, ...]]) -> np.ndarray:
-        """Shape (entries, points, features). The first entry is the value."""
+    def jet(self, points: np.ndarray, entries: Sequence[tuple[int, ...]]) -> tuple[np.ndarray, np.ndarray]:
+        """The values (1, points, features), and the derivatives along `entries` (entries, points, features).
+
+        Without waves the derivatives are the same everywhere, and are given for one point. That keeps the cost of a
+        Laplacian linear in the dimension.
+        """
         raw, offsets = self.linear.shape[1], points - self.origin
-        jet = np.zeros((len(entries), len(points), self.count))
-        jet[0, :, :raw] = offsets @ self.linear
         waves = np.exp(1j * (offsets @ self.frequencies.T))
-        for row, axes in zip(jet, entries):
+        slopes = np.zeros((len(entries), len(points) if self.mix.size else 1, self.count))
+        for row, axes in zip(slopes, entries):
             if len(axes) == 1:
                 row[:, :raw] = self.linear[axes[0]]
             if self.mix.size:
                 row[:, raw:] = (waves @ (symbols(self.frequencies, axes)[:, None] * self.mix)).real
-        return jet
+        return np.hstack([offsets @ self.linear, (waves @ self.mix).real])[None], slopes
 
 
 class Features(Protocol):

@@ -67,8 +67,8 @@ class Stencil:
                 starts.append(index)
         return [range(start, end) for start, end in zip(starts, [*starts[1:], len(self.entries)])]
 
-    def split(self, array: jax.Array) -> Jet:
-        return [array[run.start : run.stop] for run in self.runs]
+    def split(self, value: jax.Array, slopes: jax.Array) -> Jet:
+        return [value, *(slopes[run.start - 1 : run.stop - 1] for run in self.runs[1:])]
 
     def _take(self, jet: Jet, start: int, count: int) -> jax.Array:
         part, run = next(pair for pair in zip(jet, self.runs) if start in pair[1])
@@ -107,7 +107,8 @@ class Stencil:
 
             return jnp.stack([_total(map(along, _partitions(axes))) for axes in self.entries])
 
-        return self.split(jax.vmap(one_point, 1, 1)(jnp.concatenate(jet)))
+        whole = jnp.concatenate([jnp.broadcast_to(part, (len(part), *jet[0].shape[1:])) for part in jet])
+        return self.split(*jnp.split(jax.vmap(one_point, 1, 1)(whole), [1]))
 
 
 def _total(terms: Iterable[Any]) -> jax.Array:
