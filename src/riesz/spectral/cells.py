@@ -25,6 +25,7 @@ class Patch:
     degrees: Degrees
     parent: Patch | None = None
     trail: tuple[float, ...] = ()
+    crowding: int = 1  # multiplies the number of Gauss points along each axis
 
     @cached_property
     def box(self) -> tuple[float, ...]:
@@ -50,7 +51,7 @@ class Cell:
         self.reach = np.sqrt(self.width * (patch.high - patch.low)) if cutter else self.width  # the scale of its rows
         self.shape = tuple(degree + 1 for degree in self.degrees)
         # An even count has no node in the middle, where data like sin(r)/r tend to be undefined.
-        self.counts = [degree + 2 + degree % 2 for degree in self.degrees]
+        self.counts = [(degree + 2 + degree % 2) * (1 if cutter else patch.crowding) for degree in self.degrees]
         if cutter:
             rule = cutter.part(self.low, self.high, self.counts, [label], [0])
         else:

@@ -27,6 +27,6 @@ def yardsticks(norms: np.ndarray, distances: np.ndarray, natural: np.ndarray, to
 def extrapolated(distance: float, coarse: float, fine: float) -> float:
     """The error, if each step in degree lowers it by the root of what this one did to the residual.
 
-    The root allows for rough data, whose quadrature error falls more slowly than any residual shows.
+    The root is a margin for a singular part that converges more slowly than the residual as a whole.
     """
     return distance / (1 - np.clip(np.sqrt(fine / coarse) if coarse else 0.5, 1 / 3, 0.99))

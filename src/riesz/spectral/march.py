@@ -211,7 +211,7 @@ class March:
     def _accept(self, system: System, x: np.ndarray) -> None:
         task, space = self.task, system.space
         function, low, high = space.function(x), space.ambient.low[self.time], space.ambient.high[self.time]
-        rich = System(task, raised(system.patches), system.sizes, self.pasts[1])
+        rich = System(task, raised(system.patches, crowding=task.crowding), system.sizes, self.pasts[1])
         padded = rich.space.fit(function, {})
         y, remainder = settle(rich, padded, max(0.003 * self.local, 1e-15))
         if remainder == np.inf:

@@ -92,10 +92,10 @@ class Mesher:
             return None, {0: bounds}
         return None, {int(self.layout.label(bounds[:1] + 0.4871 * np.diff(bounds, axis=0))[0]): bounds}
 
-    def _parts(self, box: tuple[float, ...], degrees: Degrees) -> list[Part]:
+    def _parts(self, box: tuple[float, ...], degrees: Degrees, crowding: int) -> list[Part]:
         cutter, found = self._survey(box)
         low, high = np.reshape(box, (2, -1))
-        patch = Patch(low, high, degrees)
+        patch = Patch(low, high, degrees, crowding=crowding)
         parts = [
             Part(label, bounds, None if label == OUTSIDE else Cell(patch, label, bounds, cutter))
             for label, bounds in found.items()
@@ -105,7 +105,7 @@ class Mesher:
     def mesh(self, patches: list[Patch]) -> Mesh:
         if len(patches) > MAX_CELLS:
             raise Exhausted(f"it would need more than {MAX_CELLS:,} patches")
-        return Mesh(self.layout, patches, [self._parts(patch.box, patch.degrees) for patch in patches])
+        return Mesh(self.layout, patches, [self._parts(patch.box, patch.degrees, patch.crowding) for patch in patches])
 
 
 class Mesh:

@@ -121,8 +121,10 @@ def _improved(
     return done + current
 
 
-def raised(patches: list[Patch], extra: int = 2) -> list[Patch]:
-    return [replace(patch, degrees=tuple(degree + extra for degree in patch.degrees)) for patch in patches]
+def raised(patches: list[Patch], extra: int = 2, crowding: int = 1) -> list[Patch]:
+    return [
+        replace(item, degrees=tuple(degree + extra for degree in item.degrees), crowding=crowding) for item in patches
+    ]
 
 
 def widened(patches: list[Patch]) -> list[Patch]:

@@ -112,7 +112,7 @@ class Steady:
         (system, x), task = state, self.task
         weakness = system.weakest[0]
         system.release()
-        rich = System(task, raised(system.patches), system.sizes)
+        rich = System(task, raised(system.patches, crowding=task.crowding), system.sizes)
         constants = system.space.constants(x)
         padded = rich.space.fit(system.space.function(x), constants)
         y, remainder = settle(rich, padded, 0.01 * task.tol, 0.01)

@@ -6,6 +6,8 @@ import numpy as np
 
 from riesz.numerics.contract import Run
 from riesz.problem import Problem
+from riesz.problem.expr import walk
+from riesz.problem.formula import evaluate
 from riesz.spectral.fronts import Elimination
 from riesz.spectral.layout import Layout
 from riesz.spectral.limits import Budget
@@ -20,6 +22,8 @@ class Task:
         self.shelf, self.squarable = Shelf(), problem.domain.dimension > 1
         self.scouts = Scouts(problem)
         self.direction = _direction(problem)
+        # Gauss points sum rough data poorly at any nearby degree, so an estimate needs many more of them.
+        self.crowding = 2 if problem.domain.dimension < 3 and _has_rough_data(problem) else 1
         self.fixed = degree is not None
         self.tol = run.tol or 1e-12
         self.mesher = Mesher(Layout(problem))
@@ -33,6 +37,18 @@ class Task:
             np.clip(wanted, order + (4 if dimension == 3 else 6), {1: 16, 2: 12, 3: 8}[dimension] + max(order - 2, 0))
             / 2
         )
+
+
+def _has_rough_data(problem: Problem) -> bool:
+    """Whether the equations hold a logarithm or a fractional power of something that comes near zero."""
+    points = problem.domain.sample(4096, np.random.default_rng(0))
+    for item in walk(*(statement.residual for statement in problem.equations)):
+        fractional = item.op == "pow" and item.args[1].op == "number" and item.args[1].value % 1
+        if (fractional or item.op == "log") and not item.has_unknowns:
+            sizes = np.abs(evaluate(item.args[0], points))
+            if sizes.min() < 0.02 * sizes.max():
+                return True
+    return False
 
 
 def _direction(problem: Problem) -> int:
