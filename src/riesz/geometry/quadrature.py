@@ -134,8 +134,6 @@ class _Nested:
 
     def __init__(self, function: Integrand, domain: Domain, budget: int) -> None:
         self.function, self.domain, self.budget = function, domain, budget
-        self.pieces = domain.shape.pieces if domain.shape else []
-        self.curved = any(isinstance(piece, Arc | Sphere) for piece in self.pieces)
 
     def over(self, points: np.ndarray, axes: list[int], typical: np.ndarray, tol: float) -> np.ndarray:
         if not axes:
@@ -146,9 +144,8 @@ class _Nested:
             halves = zip(np.array_split(points, 2), np.array_split(typical, 2))
             return np.hstack([self.over(part, axes, size, tol) for part, size in halves])
         (axis, *inner), (nodes, weights, tail) = axes, _rule()
-        rows, low, high = self._segments(points, axis, inner)
-        # A chord of a circle opens like a square root, which a cosine map makes smooth.
-        graded = self.curved and axis < self.domain.shaped and bool(inner)
+        rows, low, high = stretches(self.domain, points, axis, inner)
+        graded = is_graded(self.domain, axis, inner)
         start, width = np.zeros(len(rows)), 1.0
         total = np.zeros((3, len(points)))
         allowed = tol * typical * self.domain.extent[axes].prod()
@@ -175,23 +172,30 @@ class _Nested:
             start = np.r_[start[split], start[split] + width]
         return total
 
-    def _segments(self, points: np.ndarray, axis: int, inner: list[int]) -> tuple[np.ndarray, ...]:
-        """The row, start and end of each stretch of the lines over which the outline does not change."""
-        domain, shape = self.domain, self.domain.shape
-        breaks = [domain.low[axis], domain.high[axis]]
-        if axis < domain.shaped:
-            known = [other for other in range(domain.shaped) if other != axis and other not in inner]
-            breaks += [item for piece in self.pieces for item in _crossings(piece, points, axis, known)]
-        table = np.column_stack([np.broadcast_to(item, len(points)) for item in breaks])
-        table = np.sort(np.clip(table, domain.low[axis], domain.high[axis]), axis=1)
-        rows, columns = np.nonzero(np.diff(table, axis=1) > 1e-13 * domain.extent[axis])
-        low, high = table[rows, columns], table[rows, columns + 1]
-        if shape and not inner:
-            middles = points[rows]
-            middles[:, axis] = (low + high) / 2
-            inside = shape.level(middles[:, : domain.shaped]) < 0
-            return rows[inside], low[inside], high[inside]
-        return rows, low, high
+
+def is_graded(domain: Domain, axis: int, inner: list[int]) -> bool:
+    """A chord of a circle opens like a square root, which a cosine map along the outer axis makes smooth."""
+    pieces = domain.shape.pieces if domain.shape and axis < domain.shaped and inner else []
+    return any(isinstance(piece, Arc | Sphere) for piece in pieces)
+
+
+def stretches(domain: Domain, points: np.ndarray, axis: int, inner: list[int]) -> tuple[np.ndarray, ...]:
+    """The row, start and end of each stretch of the lines over which the outline does not change."""
+    shape = domain.shape
+    breaks = [domain.low[axis], domain.high[axis]]
+    if shape and axis < domain.shaped:
+        known = [other for other in range(domain.shaped) if other != axis and other not in inner]
+        breaks += [item for piece in shape.pieces for item in _crossings(piece, points, axis, known)]
+    table = np.column_stack([np.broadcast_to(item, len(points)) for item in breaks])
+    table = np.sort(np.clip(table, domain.low[axis], domain.high[axis]), axis=1)
+    rows, columns = np.nonzero(np.diff(table, axis=1) > 1e-13 * domain.extent[axis])
+    low, high = table[rows, columns], table[rows, columns + 1]
+    if shape and not inner:
+        middles = points[rows]
+        middles[:, axis] = (low + high) / 2
+        inside = shape.level(middles[:, : domain.shaped]) < 0
+        return rows[inside], low[inside], high[inside]
+    return rows, low, high
 
 
 def _crossings(piece: Piece, points: np.ndarray, axis: int, known: list[int]) -> list[np.ndarray | float]:

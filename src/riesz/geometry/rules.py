@@ -3,7 +3,7 @@
 import numpy as np
 
 from riesz.geometry.domain import Domain
-from riesz.geometry.quadrature import NESTED_AXES, _Nested
+from riesz.geometry.quadrature import NESTED_AXES, is_graded, stretches
 
 
 def gauss_rule(domain: Domain, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -11,14 +11,13 @@ def gauss_rule(domain: Domain, count: int) -> tuple[np.ndarray, np.ndarray]:
     if domain.dimension > NESTED_AXES:
         return domain.sample(count, np.random.default_rng(0)), np.full(count, domain.volume / count)
     nodes, shares = np.polynomial.legendre.leggauss(min(1024, int(np.ceil(count ** (1 / domain.dimension)))))
-    lines = _Nested(np.zeros_like, domain, 0)
     points, weights = domain.low[None], np.ones(1)
     axes = sorted(range(domain.dimension), key=lambda axis: (axis < domain.shaped, axis))
     for position, axis in enumerate(axes):
         inner = axes[position + 1 :]
-        rows, low, high = lines._segments(points, axis, inner)
+        rows, low, high = stretches(domain, points, axis, inner)
         unit, slope = (nodes + 1) / 2, shares / 2
-        if lines.curved and axis < domain.shaped and inner:  # a chord of a circle opens like a square root
+        if is_graded(domain, axis, inner):
             unit, slope = np.sin(np.pi / 2 * unit) ** 2, slope * np.pi / 2 * np.sin(np.pi * unit)
         points, weights = (
             np.repeat(points[rows], len(unit), axis=0),

@@ -24,7 +24,7 @@ def default_network(task: Task) -> MLP:
     """Narrow and deep: a step costs the cube of the weights, and depth resolves fronts with few of them."""
     dimension, fields = task.domain.dimension, len(task.problem.fields)
     if dimension <= 2:
-        return MLP(8 + 2 * min(fields, 4), 6)
+        return MLP(10 + 2 * min(fields, 4), 5)
     return MLP(14, 4, gain=2.0) if dimension <= 5 else MLP(16, 3)
 
 
@@ -58,7 +58,7 @@ def deep_plan(task: Task, norm: L2, net: Net, density: float = 1.0) -> Plan:
 def train_deep(task: Task, norm: L2, meter: Meter, goal: float, steps: int, may_split: bool) -> tuple[Reading, int]:
     """The best reading, and the count of steps so far. With `may_split` it gives up early on a poor start."""
     run, rng = meter.run, np.random.default_rng([meter.run.seed, 3])
-    net = deep_net(task, default_network(task), run.seed, build_in=task.domain.dimension > 2)
+    net = deep_net(task, default_network(task), run.seed, build_in=not has_sharp_corner(task))
     density, optimiser_step, best, fruitless = 1.0, None, np.inf, 0
     for stage in range(100):
         training = Training(task, net, deep_plan(task, norm, net, density), (run.seed, steps))
