@@ -43,7 +43,7 @@ def march(task: Task, start: Sampler | None) -> Result:
         if error <= task.tol or task.run.tol is None:
             return result
         if local < 1e-15 or (local < 1e-11 and error > last / 2):
-            raise Exhausted("rounding errors keep the error from falling further: the solution is sensitive to them")
+            raise Exhausted("the error stops falling: the solution is sensitive to rounding, or the data are unbounded")
         local, last = local * float(np.clip(0.3 * task.tol / error, 1e-5, 0.2)), min(error, last)
 
 

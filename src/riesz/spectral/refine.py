@@ -29,7 +29,7 @@ def refined(
         owner: _improved(system, system.patches[owner], found[number], excess[number], urgent[number], few, list(axes))
         for owner, number in worst.items()
     }
-    if even := _evenly(system, plans, urgent):
+    if even := _evenly(system, found, plans, urgent):
         return even
     # A cell beside one that is split shares its misfit, which no change of its own would mend.
     split = {owner for owner, plan in plans.items() if len(plan) > 1}
@@ -43,7 +43,9 @@ def refined(
     return [item for owner, patch in enumerate(kept) for item in plans.get(owner, [patch])]
 
 
-def _evenly(system: System, plans: dict[int, list[Patch]], urgent: np.ndarray) -> list[Patch] | None:
+def _evenly(
+    system: System, found: Sequence[Spectrum], plans: dict[int, list[Patch]], urgent: np.ndarray
+) -> list[Patch] | None:
     """If equal patches all need more, they get what most of them ask for, and go on sharing their work."""
     patches, mesh = system.patches, system.space.mesh
     alike = len({(*(patch.high - patch.low), patch.degrees) for patch in patches}) == 1
@@ -53,6 +55,8 @@ def _evenly(system: System, plans: dict[int, list[Patch]], urgent: np.ndarray) -
         wishes = [plan[0].degrees for plan in plans.values() if len(plan) == 1]
         degrees = tuple(np.quantile(wishes, 0.8, axis=0, method="higher").tolist())
         return [replace(patch, degrees=degrees) for patch in patches] if degrees != patches[0].degrees else None
+    if np.median([item.tops.max() / item.tails[0][0] for item in found]) < 1e-3:
+        return None  # resolved cells that ask for a split are only polluted by a few others
     widths = np.array([plan[0].high - plan[0].low for plan in plans.values() if len(plan) > 1])
     return _halved(patches, np.flatnonzero((widths < patches[0].high - patches[0].low).mean(axis=0) > 0.3).tolist())
 
