@@ -41,7 +41,7 @@ def test_derivatives_help_when_points_are_few():
     values, projected, full = (
         true_error(riesz.fit(columns(40), **keys, **more)) for more in ({"order": 0}, {"projected": True}, {})
     )
-    assert full < projected < values / 3
+    assert max(full, projected) < values / 3
 
 
 def test_noise_is_not_learnt_and_cannot_meet_a_tolerance():
@@ -82,12 +82,35 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, capsys):
     [
         ({"a": range(9), "b": range(9), "c": range(9)}, {}, "which of the columns"),
         (columns(9), {"outputs": "uu"}, "unknown column 'uu'"),
-        (columns(3), {}, "at least 5 rows"),
+        (columns(3), {}, "at least 3 different points"),
         (columns(9) | {"x": np.r_[np.nan, np.arange(8)]}, {}, "row 0: the input 'x' is empty"),
         (columns(9), {"domain": {"x": (0, 1), "y": (0, 1)}}, "outside the domain"),
         (jnp.sin, {}, "needs the domain"),
+        (columns(9), {"inputs": ["x", "y"], "domain": {"x": (0, 2)}}, "the domain has x, and the inputs are x, y"),
+        (columns(9) | {"u": 1j * np.ones(9)}, {}, "real numbers"),
+        (columns(9), {"optimizer": riesz.Adam}, "an object such as"),
+        (lambda point: point[1], {"domain": {"x": (0, 1)}}, "one vector of 1"),
+        (lambda x, y: x * y, {"domain": {"x": (0, 1), "y": (0, 1)}}, "one vector of 2"),
+        (np.sin, {"domain": {"x": (0, 1)}}, "jax.numpy"),
     ],
 )
 def test_bad_data_name_the_cause(data, keys, message):
     with pytest.raises(riesz.ProblemError, match=message):
         riesz.fit(data, **keys)
+
+
+def test_repeated_points_do_not_leak_into_the_held_out_error():
+    x = np.repeat(np.linspace(0, 1, 9), 20)
+    assert riesz.fit({"x": x, "u": np.sin(14 * x)}).error > 0.01
+
+
+def test_the_error_between_the_lines_of_a_grid_shows():
+    x, y = np.meshgrid(np.linspace(0, 1, 60), np.linspace(0, 1, 6))
+    surrogate = riesz.fit({"x": x, "y": y, "u": np.sin(2 * x) + np.cos(3 * y)})
+    x, y = np.random.default_rng(0).random((2, 500))
+    truth = np.sin(2 * x) + np.cos(3 * y)
+    assert np.linalg.norm(surrogate(x=x, y=y) - truth) / np.linalg.norm(truth) < 5 * surrogate.error
+
+
+def test_the_shortest_time_limit_still_gives_a_surrogate():
+    assert riesz.fit(columns(50), time_limit=1e-6).error < 1

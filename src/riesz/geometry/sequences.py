@@ -13,14 +13,18 @@ def spread(count: int, dimension: int, rng: np.random.Generator) -> np.ndarray:
     if dimension == 0:
         return np.empty((count, 0))
     if dimension > len(_PRIMES):
-        strata = rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T
-        return (strata + rng.random((count, dimension))) / count
+        return latin_hypercube(count, dimension, rng)
     if dimension > 2:  # there, pairs of a Kronecker sequence's coordinates fall on a few lines
         return np.column_stack([_radical_inverses(count, base, rng) for base in _PRIMES[:dimension]])
     ratio = 2.0
     for _ in range(60):  # the root of r^(d+1) = r + 1 generalises the golden ratio
         ratio = (1 + ratio) ** (1 / (dimension + 1))
     return (rng.random(dimension) + np.arange(count)[:, None] * ratio ** -np.arange(1.0, dimension + 1)) % 1
+
+
+def latin_hypercube(count: int, dimension: int, rng: np.random.Generator) -> np.ndarray:
+    strata = rng.permuted(np.tile(np.arange(count), (dimension, 1)), axis=1).T
+    return (strata + rng.random((count, dimension))) / count
 
 
 def _radical_inverses(count: int, base: int, rng: np.random.Generator) -> np.ndarray:

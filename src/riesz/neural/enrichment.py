@@ -11,6 +11,7 @@ from riesz.neural.ansatz import Ansatz
 from riesz.neural.interfaces import load_point, zero_set
 from riesz.neural.lifting import NONE, lifting
 from riesz.neural.task import Task
+from riesz.numerics.roughness import breaks_at_seam
 from riesz.problem.expr import ONE, Expr, add, apply, coordinate, field, find, node, where_positive
 from riesz.problem.formula import evaluate
 from riesz.problem.weak import order
@@ -23,7 +24,11 @@ def ansatz_for(
     task: Task, build_in: bool = False, vanishing: bool = False, corners: bool = False, scaled: bool = True
 ) -> Ansatz:
     """`build_in` makes given values exact where it can; `vanishing` says that the outputs are zero on the boundary."""
-    problem, ansatz = task.problem, Ansatz()
+    problem = task.problem
+    seams = (
+        breaks_at_seam(problem, item.residual, axis) for item in problem.equations for axis in task.domain.periodic
+    )
+    ansatz = Ansatz(periodic=not any(seams))
     rough = any(item.interfaces or item.loads for item in problem.equations)
     for name in problem.fields:
         leaf, size = field(name), task.sizes[name] if scaled else 1.0
@@ -58,11 +63,10 @@ def integrals(task: Task) -> list[Expr]:
 def _kinks(task: Task, name: str) -> Iterator[Expr]:
     """For each interface, a factor that is as smooth across it as the weak solution must be, and no smoother."""
     domain, rng = task.domain, np.random.default_rng(0)
-    levels = list(dict.fromkeys(level for item in task.problem.equations for level in item.interfaces))
-    if len(levels) > MAX_INTERFACES or domain.dimension > 5:
+    if len(task.interfaces) > MAX_INTERFACES or domain.dimension > 5:
         raise UnsuitedError(f"networks take up to {MAX_INTERFACES} jumps or kinks in the data, in up to 5 coordinates")
     inside = domain.sample(256, rng)
-    for level in levels:
+    for level in task.interfaces:
         if len(zero_set(level, domain, 64, rng).points):
             across = max(n for axis, n in enumerate(task.problem.orders[name]) if level.reach >> axis & 1)
             yield where_positive(level, (level / np.nanmax(np.abs(evaluate(level, inside)))) ** (across // 2), 0)

@@ -14,6 +14,7 @@ import numpy as np
 from riesz.errors import UnsuitedError
 from riesz.geometry import Domain, Surface, spread
 from riesz.neural.loss import Probe
+from riesz.neural.task import Task
 from riesz.problem.calculus import differentiate, expand
 from riesz.problem.expr import Expr, add, normal
 from riesz.problem.formula import evaluate
@@ -60,7 +61,7 @@ def zero_set(level: Expr, domain: Domain, count: int, rng: np.random.Generator) 
     return surface.where(domain.contains(points + step) & domain.contains(points - step))
 
 
-def _normal_fluxes(flux: dict[int, Expr]) -> Iterator[Expr]:
+def normal_fluxes(flux: dict[int, Expr]) -> Iterator[Expr]:
     """The normal flux; for orders three and four, the flux of that too, such as a beam's bending moment."""
     across = add(*(normal(axis) * part for axis, part in flux.items()))
     yield expand(across)
@@ -68,18 +69,18 @@ def _normal_fluxes(flux: dict[int, Expr]) -> Iterator[Expr]:
         yield expand(add(*(normal(axis) * part for axis, part in divergence_form(across).flux.items())))
 
 
-def jumps(statement: Statement, domain: Domain, count: int, rng: np.random.Generator) -> dict[tuple[int, int], Jump]:
+def jumps(task: Task, statement: Statement, count: int, rng: np.random.Generator) -> dict[tuple[int, int], Jump]:
     """By interface and by flux, the highest first."""
-    form, found = statement.divergence_form, {}
-    for index, level in enumerate(statement.interfaces):
+    domain, form, found = task.domain, statement.divergence_form, {}
+    for index, level in enumerate(task.interfaces):
         surface = zero_set(level, domain, count, rng)
-        for earlier in statement.interfaces[:index]:
+        for earlier in task.interfaces[:index]:
             surface = surface.where(~_lies_on(earlier, surface, domain))
         if not len(surface.points):
             continue
         points, normals, _ = surface
         aside = _ASIDE * (domain.extent + np.abs(points)) * normals
-        for rank, flux in enumerate(_normal_fluxes(form.flux)):
+        for rank, flux in enumerate(normal_fluxes(form.flux)):
             probes = [Probe(flux, points + side * aside, normals, float(side)) for side in (-1, 1)]
             found[index, rank] = Jump(surface, probes if flux.has_unknowns else [])
         for weight, (place, *others) in statement.loads:
@@ -114,7 +115,7 @@ def point_balance(statement: Statement, load: Load, domain: Domain) -> list[Prob
     directions = np.vstack([np.eye(domain.dimension), -np.eye(domain.dimension)])
     area = 2 * np.pi * radius * (2 * radius) ** (domain.dimension - 2)
     form = statement.divergence_form
-    probes = [Probe(next(_normal_fluxes(form.flux)), point + radius * directions, directions, area / len(directions))]
+    probes = [Probe(next(normal_fluxes(form.flux)), point + radius * directions, directions, area / len(directions))]
     for other in statement.loads:
         if len(other.levels) > 1 and np.allclose((place := load_point(other, domain))[0], point, 0, radius):
             probes.append(Probe(other.weight / form.factor, point[None], None, place[1]))

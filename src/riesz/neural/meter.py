@@ -13,10 +13,12 @@ from riesz.neural.training import Plan, Training
 from riesz.neural.trial import Net, NetworkTrial
 from riesz.numerics.contract import Result, Run
 from riesz.numerics.measures import relative_error
+from riesz.numerics.scouts import Scouts
 from riesz.problem import Problem
 from riesz.problem.expr import Derivative
 
 _POINTS = 1024
+_ROUNDING = 1e-12
 _FALL = 3.0  # the residual must fall by this factor before a change bounds the error
 
 
@@ -40,6 +42,7 @@ class Meter:
         self.whole = task.domain is task.problem.domain
         self.best: Reading | None = None
         self.points = task.domain.sample(_POINTS, np.random.default_rng([run.seed, 1]))
+        self.scouts = Scouts(task.problem)
         self.scales: dict[str, float] = {}
         self.anchor: tuple[np.ndarray, np.ndarray, float] | None = None
         self.gain = np.inf  # error for a unit of residual
@@ -72,7 +75,17 @@ class Meter:
         """
         unseen = Training(self.task, net, Plan(L2(), Uniform(), LeastSquares(), _POINTS), (self.run.seed, 2))
         unseen.scales = self.scales
-        residual = float(np.nan_to_num(np.linalg.norm(unseen.loss_on(self.points).rows(net.weights)), nan=np.inf))
+        rows = [unseen.loss_on(self.points).rows(net.weights)]
+        for statement, points, normals, weights, _ in self.scouts.close_ups:  # what those points are too few to meet
+            if statement in (equations := self.task.problem.equations):
+                label = f"equation {equations.index(statement)}"
+            else:
+                label = f"condition {self.task.problem.conditions.index(statement)}"
+            inside = self.task.domain.contains(points)
+            rows.append(
+                self.scales.get(label, 0) * (np.sqrt(weights) * net.value(statement.residual, points, normals))[inside]
+            )
+        residual = float(np.nan_to_num(np.linalg.norm(np.concatenate(rows)), nan=np.inf))
         values = net.derivatives(self.points, [Derivative(name) for name in self.run.measure])
         constants = np.array([[net.constant(name)] for name in self.task.problem.unknown])
         if not self.anchor or not residual:
@@ -80,6 +93,6 @@ class Meter:
             return np.inf if residual else 0.0, residual
         change = max(relative_error(old, new) for old, new in zip(self.anchor[:2], (values, constants)) if new.size)
         if residual > self.anchor[2] / _FALL:
-            return max(2 * change, _FALL**2 * self.gain * residual), residual
+            return max(2 * change, _FALL**2 * self.gain * residual if residual > _ROUNDING else 0), residual
         self.gain, self.anchor = change / self.anchor[2], (values, constants, residual)
         return change, residual

@@ -21,9 +21,10 @@ from riesz.neural.samplers import Grid, Uniform
 from riesz.neural.task import Task
 from riesz.neural.training import Plan, Training
 from riesz.neural.trial import Net, NetworkTrial
-from riesz.neural.tuned import Tuned
+from riesz.neural.tuned import DEEP_START, Tuned
 from riesz.neural.widening import layer_plan
 from riesz.numerics.contract import Result, Run
+from riesz.numerics.roughness import check_roughness
 from riesz.problem import Problem
 
 MAX_POINTS = 2_000_000
@@ -78,12 +79,10 @@ class Neural:
             raise UnsuitedError("networks do not solve eigenproblems: use method='spectral'")
         if problem.delta:
             raise UnsuitedError("this network solves local problems: for [nonlocal] use method='tnn' or 'tensor'")
-        if any(item.loads for item in problem.conditions):
-            raise UnsuitedError("networks take delta(...) in an equation, not in a condition")
+        check_roughness(problem)
         ansatz_for(Task(problem, problem.domain))
 
     def solve(self, problem: Problem, run: Run) -> Result:
-        self.check(problem)
         task = Task(problem, problem.domain)
         with np.errstate(all="ignore"):  # a trial step may overflow; its loss is then infinite and it is refused
             result = Tuned(problem, self.norm, run).solve() if self.tuned else self._train(task, run)
@@ -92,7 +91,7 @@ class Neural:
             result.details |= {"network": nets[-1].model.summary, "weights": sum(len(net.weights) for net in nets)}
             if len(nets) > 1:
                 result.details["time windows"] = len(nets)
-            elif run.judge or run.tol:
+            elif (run.judge or run.tol) and run.remaining > 0:
                 result.details |= h1_estimate(task, nets[0], np.random.default_rng([run.seed, 4]))
         if run.tol and not (result.error is not None and result.error <= run.tol):
             result.failure = _why(run)
@@ -144,7 +143,7 @@ class Neural:
 
 
 def _why(run: Run) -> str:
-    if run.remaining < 0:
+    if run.remaining < DEEP_START:
         return f"the time limit of {run.time_limit:g} s ran out"
     if run.steps and run.history[-1]["step"] >= run.steps:
         return f"all {run.steps} steps were taken"

@@ -38,8 +38,10 @@ PARTS = {
 def part(kind: str, value: Any) -> Any:
     """The part that a name or a table describes. Anything else is taken to be a part already."""
     if not isinstance(value, str | Mapping):
-        if isinstance(value, int | float | list):
-            raise ProblemError(f"{kind} must be one of {', '.join(PARTS[kind])}, or a table with such a name")
+        if isinstance(value, int | float | list | type):
+            raise ProblemError(
+                f"{kind} must be one of {', '.join(PARTS[kind])}, a table, or an object such as riesz.Adam()"
+            )
         return _adopted(kind, value)
     settings = {"name": value} if isinstance(value, str) else dict(value)
     name = str(settings.pop("name", "")).lower().replace("l-bfgs", "lbfgs").replace("_", "-")

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from riesz.geometry import Domain
+from riesz.geometry.sequences import latin_hypercube
 
 Rng = np.random.Generator
 
@@ -72,12 +73,8 @@ class Stratified:
     every: int | None = None
 
     def draws(self, domain: Domain, count: int, gauge: Gauge, rng: Rng) -> Iterator[np.ndarray]:
-        def hypercube(n: int) -> np.ndarray:
-            strata = rng.permuted(np.tile(np.arange(n), (domain.dimension, 1)), axis=1).T
-            return (strata + rng.random(strata.shape)) / n
-
         while True:
-            yield _inside(domain, count, rng, hypercube)
+            yield _inside(domain, count, rng, lambda n: latin_hypercube(n, domain.dimension, rng))
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,21 @@ class Samples(NamedTuple):
     def take(self, rows: np.ndarray) -> Samples:
         return Samples(self.points[rows], {key: column[rows] for key, column in self.known.items()})
 
+    def split(self, share: float, most: int, rng: np.random.Generator) -> tuple[Samples, Samples]:
+        """About this share of the rows, and the rest. The first part must show what happens between the points of
+        the second, so repeated points stay together, and data on a grid give up whole inner lines of it.
+        """
+        distinct, group = np.unique(self.points, axis=0, return_inverse=True)
+        chosen, levels = np.zeros(len(distinct), bool), [np.unique(column) for column in distinct.T]
+        gridded = [axis for axis, found in enumerate(levels) if 3 <= len(found) <= len(distinct) / 2]
+        for axis in sorted(gridded, key=lambda axis: len(levels[axis])) if share else ():
+            if chosen.mean() < 2 * share:
+                count = max(1, int(min(share, most / len(group)) / len(gridded) * len(levels[axis])))
+                chosen |= np.isin(distinct[:, axis], rng.permutation(levels[axis][1:-1])[:count])
+        if not chosen.any():
+            chosen[rng.permutation(len(chosen))[: min(int(np.ceil(share * len(chosen))), most, len(chosen) - 1)]] = True
+        return self.take(chosen[group]), self.take(~chosen[group])
+
     def groups(self) -> dict[tuple[str, int], list[Derivative]]:
         """The columns by output and order."""
         groups: dict[tuple[str, int], list[Derivative]] = {}
@@ -79,22 +94,22 @@ class Surrogate:
                 if last:
                     break
             return net
-        aside, kept = np.split(rng.permutation(len(samples.points)), [min(len(samples.points) // 6 + 1, 5000)])
-        return self._search(samples.take(kept), samples.take(aside), run, rng)
+        aside, kept = samples.split(1 / 6, 5000, rng)
+        return self._search(kept, aside, run, rng)
 
     def _search(self, samples: Samples, aside: Samples, run: Run, rng: np.random.Generator) -> Net:
         best: list[Any] = [np.inf, None]
 
         def score(net: Net, loss: float) -> float:
             errors = aside.errors(net)
-            error = errors[min(errors)]
+            error = errors[min(errors)] if errors else np.inf
             if error < best[0] or best[1] is None:
                 best[:], run.best = (error, net), Result(NetworkTrial([net]))
             run.record(loss=loss, error=error, unknowns=len(net.weights))
             return error
 
         def done() -> bool:
-            return best[0] < (run.tol or 1e-8) / 10 or run.remaining < 0
+            return best[1] is not None and (best[0] < (run.tol or 1e-8) / 10 or run.remaining < 0)
 
         rows = sum(np.isfinite(column).sum() for column in samples.known.values()) / len(self.problem.fields)
         width, last = 4.0 * self.problem.domain.dimension, np.inf

@@ -11,7 +11,7 @@ from riesz.geometry import Domain, Surface
 from riesz.neural.loss import Probe
 from riesz.neural.trial import Net
 from riesz.problem import Problem
-from riesz.problem.expr import Derivative, field
+from riesz.problem.expr import Derivative, Expr, field
 from riesz.problem.formula import compiled, evaluate
 from riesz.problem.regions import Region
 from riesz.problem.statements import Statement
@@ -29,6 +29,11 @@ class Task:
         return {
             item: region for item, region in placed.items() if not (self.before and self.domain.time in region.pins)
         }
+
+    @cached_property
+    def interfaces(self) -> list[Expr]:
+        """Those of all the equations, since a kink in one field passes into the others."""
+        return list(dict.fromkeys(level for item in self.problem.equations for level in item.interfaces))
 
     @property
     def start(self) -> Region:

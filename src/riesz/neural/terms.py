@@ -8,10 +8,11 @@ import scipy.sparse as sparse
 from riesz.geometry.rules import gauss_rule
 from riesz.neural.ansatz import Ansatz
 from riesz.neural.enrichment import integrals
-from riesz.neural.interfaces import jumps, point_balance
+from riesz.neural.interfaces import jumps, normal_fluxes, point_balance
 from riesz.neural.loss import Probe, Term
 from riesz.neural.norms import L2, Draw
 from riesz.neural.task import Task
+from riesz.numerics.roughness import seam_is_interface
 from riesz.problem.expr import field
 from riesz.problem.regions import Region
 
@@ -25,7 +26,7 @@ def terms_for(
     """`edge` is the number of points on one face, and `rng` places them. `periodic` models need no periodic rows."""
     problem, domain = task.problem, task.domain
     terms = [norm.equation(task, item, f"equation {i}", draw) for i, item in enumerate(problem.equations)]
-    for i, (item, region) in enumerate(task.conditions.items()):
+    for item, region in task.conditions.items():
         if item not in ansatz.built_in:
             faces = (
                 min(len(domain.pieces), 6 if domain.dimension <= 3 else 2)
@@ -33,7 +34,15 @@ def terms_for(
                 else 1
             )
             points, normals, _ = region.sample(domain, edge * max(faces, 4 if domain.shape else 1), rng)
-            terms.append(norm.condition(task, Probe(item.residual, points, normals), region, f"condition {i}", draw))
+            terms.append(
+                norm.condition(
+                    task,
+                    Probe(item.residual, points, normals),
+                    region,
+                    f"condition {problem.conditions.index(item)}",
+                    draw,
+                )
+            )
     terms += [Term(label, [probe.averaged()]) for label, probe in task.inherited(2 * edge, rng).items()]
     for i, data in enumerate(problem.observations):
         chosen = draw.rng.permutation(len(data.points))[:MAX_OBSERVATIONS]
@@ -55,21 +64,29 @@ def _total(label: str, probes: list[Probe]) -> Term:
 
 
 def _periodicity(task: Task, count: int, rng: np.random.Generator) -> Iterator[Term]:
-    domain = task.domain
+    problem, domain = task.problem, task.domain
     for axis in domain.periodic:
         low = Region(pins={axis: domain.low[axis]}).sample(domain, count, rng).points
         high = low + np.diag(domain.extent)[axis]
-        for name, orders in task.problem.orders.items():
-            for leaf in (field(name, [axis] * k) for k in range(orders[axis])):
-                yield _pointwise_sum(f"period {axis} {leaf.value}", [Probe(leaf, high), Probe(leaf, low, weights=-1.0)])
+        weak, normals = seam_is_interface(problem, axis), np.eye(domain.dimension)[[axis] * len(low)]
+        joined = [
+            field(name, [axis] * k)
+            for name, orders in problem.orders.items()
+            for k in range(orders[axis] // (1 + weak))
+        ]
+        joined += [flux for item in problem.equations if weak for flux in normal_fluxes(item.divergence_form.flux)]
+        for i, expr in enumerate(joined):
+            if expr.has_unknowns:
+                yield _pointwise_sum(
+                    f"period {axis} {i}", [Probe(expr, high, normals), Probe(expr, low, normals, -1.0)]
+                )
 
 
 def _rough(task: Task, count: int, rng: np.random.Generator) -> Iterator[Term]:
     """Jumps of the flux, point by point. They bound the part of the weak residual that a grid blurs."""
     for i, item in enumerate(task.problem.equations):
-        if item.interfaces:
-            for key, jump in jumps(item, task.domain, count, rng).items():
-                yield _pointwise_sum(f"interface {i} {key}", jump.probes)
+        for key, jump in jumps(task, item, count, rng).items() if task.interfaces else ():
+            yield _pointwise_sum(f"interface {i} {key}", jump.probes)
         for j, load in enumerate(item.loads):
             if len(load.levels) > 1:
                 yield _total(f"load {i} {j}", point_balance(item, load, task.domain))

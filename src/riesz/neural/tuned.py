@@ -13,6 +13,7 @@ from riesz.numerics.contract import Result, Run
 from riesz.problem import Problem
 
 MAX_WINDOWS = 4000
+DEEP_START = 5.0  # seconds; with less left, loading and compiling a deep network would use them all
 _FEW_WAVES = 16  # a window that needs no more waves in time than this gains nothing from being halved
 
 
@@ -84,6 +85,8 @@ class Tuned:
                 self.layers.width *= 3
                 if (reading := self.layers.run(task, meter, goal, MAX_UNKNOWNS)).own <= goal:
                     return reading
+        if meter.best and self.run.remaining < DEEP_START:
+            return meter.best
         from riesz.neural.deepening import train_deep
 
         meter.anchor, meter.scales, meter.gain = None, {}, np.inf

@@ -81,7 +81,11 @@ class Widening:
         last = np.inf
         for step in islice(training, 1 if problem.linear else 12 if earlier else 30):
             self.steps += 1
-            if training.loss > last * (0.5 if earlier or step > 8 else 0.98) or meter.run.remaining < 0:
+            if (
+                training.loss > last * (0.5 if earlier or step > 8 else 0.98)
+                or meter.run.remaining < 0
+                or self.steps == meter.run.steps
+            ):
                 break
             last = training.loss
         return training

@@ -14,7 +14,7 @@ from riesz.solution import Solution
 from riesz.solving.runs import Progress, Score, carry_out, number, run_from
 from riesz.solving.samples import Names, from_columns, from_teacher
 
-MIN_SAMPLES = 5
+MIN_SAMPLES = 3
 MAX_HELD_OUT = 20_000
 
 
@@ -47,16 +47,15 @@ def fit(
     order, holdout = number("order", order, 0, 4, whole=True), number("holdout", holdout, 0, 0.9)
     if callable(data):
         count = number("samples", samples, MIN_SAMPLES, 1e7, whole=True)
-        problem, known = from_teacher(data, outputs, domain, 1 if order is None else order, count, seed)
+        problem, known = from_teacher(
+            data, outputs, domain, 1 if order is None else order, count, number("seed", seed or 0, 0, 2**62, whole=True)
+        )
     else:
         problem, known = from_columns(data, inputs, outputs, domain)
     run = run_from(problem, {"tol": tol, "steps": steps, "time_limit": time_limit, "seed": seed})
-    if len(known.points) < MIN_SAMPLES:
-        raise ProblemError(f"a fit needs at least {MIN_SAMPLES} rows of data, and there are {len(known.points)}")
-    shuffled = np.random.default_rng(seed).permutation(len(known.points))
-    held, kept = (
-        known.take(rows) for rows in np.split(shuffled, [min(int(np.ceil(holdout * len(shuffled))), MAX_HELD_OUT)])
-    )
+    held, kept = known.split(holdout or 0, MAX_HELD_OUT, np.random.default_rng(run.seed))
+    if len(np.unique(kept.points, axis=0)) < MIN_SAMPLES:
+        raise ProblemError(f"a fit needs at least {MIN_SAMPLES} different points besides those held out")
     kept = Samples(kept.points, {key: c for key, c in kept.known.items() if order is None or len(key.axes) <= order})
     size = number("batch", batch, 1, 1e9, whole=True)
     surrogate = Surrogate(problem, projected, part("network", network), part("optimizer", optimizer), size)

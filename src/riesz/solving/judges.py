@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from riesz.errors import ConvergenceError, IllPosedError, UnsuitedError
 from riesz.geometry import Domain, spread
@@ -20,13 +23,12 @@ from riesz.solving.methods import classical, configured
 Judge = Callable[[Result, Domain], float]
 MARGIN = 5  # the reference aims this far below the tolerance
 EXPERIMENT_TOL = 1e-6  # what it aims for when a run has no tolerance
-_POINTS = 8192
+_POINTS = 4096
 _MEMBERS = 24  # of a family, each solved by itself
 
 
 def judged(problem: Problem, method: Any, run: Run) -> Result:
     """A network's solve, under the judge that suits the problem."""
-    method.check(problem)
     run.judge = _judge_for(problem, method, run)
     result = method.solve(problem, run)
     if isinstance(run.judge, _Reference):
@@ -61,13 +63,24 @@ def _reference(problem: Problem, solver: Method, run: Run, share: float = 0.5, *
     return result if result.error is not None and result.error < (0.7 * tol if run.tol else 1e-2) else None
 
 
-def _distance(values: np.ndarray, truth: np.ndarray, sizes: np.ndarray) -> float:
-    worst = (np.sqrt(np.mean((values - truth) ** 2, axis=1)) / sizes).max()
-    return float(worst) if np.isfinite(worst) else np.inf
+class _Sample(NamedTuple):
+    """A reference's values at points. Each row of `rules` weighs them for a mean over the domain."""
 
+    points: np.ndarray
+    truth: np.ndarray
+    rules: np.ndarray
 
-def _sizes(truth: np.ndarray) -> np.ndarray:
-    return field_sizes(np.sqrt(np.mean(truth**2, axis=1)))
+    def within(self, slab: Domain) -> _Sample:
+        inside = slab.contains(self.points)
+        rules = self.rules[:, inside]
+        return _Sample(self.points[inside], self.truth[:, inside], rules / (rules[0].sum() or np.nan))
+
+    def sizes(self) -> np.ndarray:
+        return field_sizes(np.sqrt(self.truth**2 @ self.rules.T).max(axis=1))
+
+    def distance(self, trial: Trial, wanted: list[Derivative], sizes: np.ndarray) -> float:
+        worst = (np.sqrt((trial.derivatives(self.points, wanted) - self.truth) ** 2 @ self.rules.T).T / sizes).max()
+        return float(worst) if len(self.points) and np.isfinite(worst) else np.inf
 
 
 class _Reference:
@@ -79,20 +92,22 @@ class _Reference:
         self._trust(reference)
 
     def _trust(self, reference: Result) -> None:
-        self.reference = reference
-        self.samples: dict[Domain, tuple[np.ndarray, np.ndarray]] = {}
-        self.sizes = _sizes(self._sample(self.problem.domain)[1])
-
-    def _sample(self, domain: Domain) -> tuple[np.ndarray, np.ndarray]:
-        if domain not in self.samples:
-            count = _POINTS if domain is self.problem.domain and domain.dimension <= 3 else _POINTS // 4
-            points = domain.sample(count, np.random.default_rng([self.run.seed, 5]))
-            self.samples = {domain: (points, self.reference.trial.derivatives(points, self.wanted))}
-        return self.samples[domain]
+        """Even points, and points on the reference's own cells, which find features too narrow for those."""
+        domain, rng = self.problem.domain, np.random.default_rng([self.run.seed, 5])
+        parts = [(domain.sample(_POINTS, rng), np.full(_POINTS, 1 / _POINTS))]
+        if domain.dimension <= 3:
+            points, shares = reference.trial.sample(_POINTS, rng)  # type: ignore[attr-defined]
+            parts.append((points[inside := domain.contains(points)], shares[inside] / domain.filled))
+        points = np.concatenate([points for points, _ in parts])
+        rules = block_diag(*(shares for _, shares in parts))
+        self.reference, self.sample = (
+            reference,
+            _Sample(points, reference.trial.derivatives(points, self.wanted), rules),
+        )
 
     def __call__(self, result: Result, domain: Domain) -> float:
-        points, truth = self._sample(domain)
-        distance = _distance(result.trial.derivatives(points, self.wanted), truth, self.sizes)
+        sample = self.sample if domain is self.problem.domain else self.sample.within(domain)
+        distance = sample.distance(result.trial, self.wanted, self.sample.sizes())
         settled, self.last = distance > 0.01 and abs(distance - self.last) < 1e-3 * distance, distance
         if settled and self.may_branch and not self.problem.guess:  # the network may have found another solution
             self.may_branch = False
@@ -109,24 +124,29 @@ def _family(problem: Problem, run: Run) -> Judge | None:
     axes, wanted = list(domain.parameters), [Derivative(name) for name in run.measure]
     names = [domain.names[axis] for axis in axes]
     ranges = {name: bounds for name, bounds in problem.spec["domain"].items() if name not in names}
-    places, truths, floor = [], [], 0.0
+    places, truths, floor, deadline = [], [], 0.0, run.seconds + run.remaining / 2
     for values in domain.low[axes] + spread(_MEMBERS, len(axes), rng) * domain.extent[axes]:
-        member = problem.replace(domain=ranges, let=problem.spec.get("let", {}) | dict(zip(names, map(float, values))))
-        reference = _reference(member, configured("spectral"), replace(run, tol=(run.tol or EXPERIMENT_TOL) / 2), 0.1)
+        fixed = dict(zip(names, map(float, values)))
+        let = {name: _bound(item, fixed) for name, item in problem.spec.get("let", {}).items()}
+        strict = replace(run, tol=(run.tol or EXPERIMENT_TOL) / 2, time_limit=deadline)
+        reference = _reference(problem.replace(domain=ranges, let=let | fixed), configured("spectral"), strict, 1.0)
         if not reference:
             return None
-        points = domain.sample(_POINTS // _MEMBERS, rng)
+        points = domain.sample(2 * _POINTS // _MEMBERS, rng)
         points[:, axes] = values
         places.append(points)
         truths.append(reference.trial.derivatives(np.delete(points, axes, axis=1), wanted))
         floor = max(floor, reference.error or 0)
-    points, truth = np.concatenate(places), np.hstack(truths)
+    points = np.concatenate(places)
+    sample = _Sample(points, np.hstack(truths), np.full((1, len(points)), 1 / len(points)))
+    # A few members stand for the whole range, so leave room for those between them.
+    return lambda result, slab: 1.25 * sample.within(slab).distance(result.trial, wanted, sample.sizes()) + floor
 
-    def judge(result: Result, slab: Domain) -> float:
-        inside = slab.contains(points)
-        # A few members stand for the whole range, so leave room for those between them.
-        return (
-            1.25 * _distance(result.trial.derivatives(points[inside], wanted), truth[:, inside], _sizes(truth)) + floor
-        )
 
-    return judge
+def _bound(item: Any, values: dict[str, float]) -> Any:
+    """An entry of `let`, with these coordinates fixed if it is a Python function of them."""
+    if not callable(item):
+        return item
+    parameters = inspect.signature(item).parameters
+    takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return partial(item, **{name: value for name, value in values.items() if takes_all or name in parameters})

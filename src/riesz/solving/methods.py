@@ -1,6 +1,6 @@
 """Methods by name, their settings, and what `auto` tries."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from importlib import import_module
 from typing import Any
@@ -55,7 +55,11 @@ def classical(problem: Problem) -> Iterator[tuple[str, float]]:
         yield "spectral", 1.0
 
 
-def automatic(problem: Problem) -> list[tuple[str, float]]:
-    """What `auto` tries, in order."""
+def automatic(problem: Problem, settings: Collection[str] = ()) -> list[tuple[str, float]]:
+    """What `auto` tries, in order. Settings of one method's own pick that method."""
     methods = list(classical(problem))
+    if settings:
+        names = [*reversed([name for name, _ in methods]), "pinn"]
+        takers = [name for name in names if set(settings) <= {item.name for item in fields(configured(name))}]  # type: ignore[arg-type]
+        return [((takers or names)[0], 1.0)]
     return methods if methods and methods[-1][1] == 1 else [*methods, ("pinn", 1.0)]

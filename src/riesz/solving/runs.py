@@ -24,6 +24,7 @@ def number(key: str, value: Any, low: float, high: float, whole: bool = False) -
 
 
 def run_from(problem: Problem, keys: Mapping[str, Any]) -> Run:
+    keys = {key: value for key, value in keys.items() if value is not None}
     measure = keys.get("measure") or problem.fields
     measure = tuple(measure) if isinstance(measure, list | tuple) else (measure,)
     for name in measure:

@@ -20,7 +20,11 @@ Names = Sequence[str] | None
 
 
 def from_columns(data: Any, inputs: Names, outputs: Names, domain: Mapping[str, Any] | None) -> tuple[Problem, Samples]:
-    inputs = inputs or (list(domain) if domain else None)
+    if domain:
+        names = Problem.of_fields(["u_"], domain).domain.names
+        if inputs and set(inputs) != set(names):
+            raise ProblemError(f"the domain has {', '.join(names)}, and the inputs are {', '.join(inputs)}")
+        inputs = names
     columns, where = _columns(data, [*(inputs or "xyzt"), *(outputs or "u")])
     inputs, outputs = _roles(list(columns), inputs, outputs)
     columns = {respell(header, [*inputs, *outputs]): column for header, column in columns.items()}
@@ -55,9 +59,11 @@ def _columns(data: Any, names: Sequence[str]) -> tuple[Mapping[str, np.ndarray],
         table = read_table(str(data), names)
         return table, lambda row: f"{data}, line {table.lines[row]}"
     try:
-        columns = {str(name): np.asarray(data[name], float).ravel() for name in data}
+        columns = {str(name): np.asarray(data[name]).astype(float, casting="same_kind").ravel() for name in data}
     except (TypeError, ValueError, IndexError):
-        raise ProblemError("fit takes a file, a function, or columns of numbers such as {'x': x, 'u': u}") from None
+        raise ProblemError(
+            "fit takes a file, a function, or columns of real numbers such as {'x': x, 'u': u}"
+        ) from None
     if len({len(column) for column in columns.values()}) != 1 or any(np.isinf(c).any() for c in columns.values()):
         raise ProblemError("the columns must be finite and of one length. Write NaN for a missing value")
     return columns, lambda row: f"row {row}"
@@ -85,6 +91,7 @@ def from_teacher(
 ) -> tuple[Problem, Samples]:
     """The teacher takes one vector, of the coordinates in the order that `domain` names them."""
     import jax
+    from jax.experimental import checkify
 
     if not domain:
         raise ProblemError("a function needs the domain to learn it on, such as domain={'x': (0, 1)}")
@@ -99,6 +106,13 @@ def from_teacher(
         return jax.numpy.ravel(jax.numpy.asarray(teacher(point[np.arange(space.dimension)[shuffle]])))
 
     with jax.enable_x64():
+        try:  # JAX would clamp an index past the end of the vector, and so teach another function
+            checkify.checkify(function, checkify.index_checks)(jax.numpy.asarray(points[0]))[0].throw()
+        except (TypeError, ValueError, IndexError, checkify.JaxRuntimeError) as error:
+            raise ProblemError(
+                f"the function must take one vector of {space.dimension} coordinate(s), and use jax.numpy: "
+                f"{str(error).splitlines()[0]}"
+            ) from None
         for _ in range(order + 1):
             tensors.append(np.asarray(jax.jit(jax.vmap(function))(points), float))
             function = jax.jacfwd(function)

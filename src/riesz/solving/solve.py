@@ -45,11 +45,12 @@ def solve(
     keys = stated | {key: value for key, value in given.items() if value is not None}
     run, method = run_from(problem, keys), keys.get("method", "auto")
     own = {key: value for key, value in keys.items() if key not in RUN_KEYS}
-    *earlier, (last, _) = automatic(problem) if isinstance(method, str) and method.lower() == "auto" else [(method, 1)]
-    for name, share in [] if own else earlier:
+    auto = isinstance(method, str) and method.lower() == "auto"
+    *earlier, (last, _) = automatic(problem, own) if auto else [(method, 1.0)]
+    for name, share in earlier:
         try:
             part = replace(run, history=[], time_limit=share * run.time_limit)
-            return _attempt(problem, configured(name), part, progress, score, estimate)
+            return _attempt(problem, configured(name, own), part, progress, score, estimate)
         except IllPosedError:
             raise
         except (UnsuitedError, ConvergenceError):
@@ -66,6 +67,7 @@ def _attempt(
         return carry_out(problem, method.name, partial(method.solve, problem), run, progress, score)
     from riesz.solving.judges import judged
 
+    method.check(problem)  # type: ignore[attr-defined]
     work = partial(judged, problem, method) if estimate or run.tol else partial(method.solve, problem)
     return carry_out(problem, method.name, work, run, progress, score or _exact_score(problem, run))
 

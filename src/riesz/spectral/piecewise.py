@@ -117,6 +117,12 @@ class Piecewise:
                 row += evaluate(differentiate(singular[name], *axes), points)
         return out
 
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """About `count` points, equally many in each cell's box, and each one's share of the domain's box."""
+        each, domain = max(2, count // len(self.pieces)), self.layout.domain
+        low, high = np.repeat([piece.bounds for piece in self.pieces], each, axis=0).swapaxes(0, 1)
+        return domain.low + rng.uniform(low, high) * domain.extent, (high - low).prod(axis=1) / each
+
     def state(self) -> dict[str, Any]:
         boxes, labels, bounds, coefficients = zip(*self.pieces)
         return {

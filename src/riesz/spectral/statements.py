@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riesz.numerics.roughness import seam_is_interface
 from riesz.problem.expr import Expr
 from riesz.problem.formula import evaluate
 from riesz.problem.regions import Region
@@ -56,7 +57,7 @@ def _joins(space: Space) -> Iterator[Term]:
         if second is None:
             continue
         crossed = None
-        if space.cells[first].label != space.cells[second].label:
+        if space.cells[first].label != space.cells[second].label or (shift and seam_is_interface(problem, axes[0])):
             crossed = frozenset(level for level, sign in signs.items() if sign[first] != sign[second] and not shift)
         held = tuple(
             min(item.fields)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from riesz.numerics.contract import Run
+from riesz.numerics.scouts import Scouts
 from riesz.problem import Problem
 from riesz.problem.expr import walk
 from riesz.problem.formula import evaluate
@@ -12,7 +13,6 @@ from riesz.spectral.fronts import Elimination
 from riesz.spectral.layout import Layout
 from riesz.spectral.limits import Budget
 from riesz.spectral.mesh import Mesher
-from riesz.spectral.scouts import Scouts
 from riesz.spectral.strips import Shelf
 
 

@@ -89,6 +89,15 @@ class Separated:
             sizes.append(trains.norm(mine))
         return float(np.linalg.norm(gaps) / (np.linalg.norm(sizes) or 1))
 
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Points that fall equally often in each panel of each line, and each one's share of the box."""
+        points, shares = np.empty((count, len(self.lines))), np.full(count, 1 / count)
+        for column, line in zip(points.T, self.lines):
+            breaks, panel = np.array(line.breaks), rng.integers(len(line.counts), size=count)
+            column[:] = rng.uniform(breaks[panel], breaks[panel + 1])
+            shares *= np.diff(breaks)[panel] * len(line.counts) / line.length
+        return points, shares
+
     def state(self) -> dict[str, Any]:
         return {"lines": lines_state(self.lines), "cores": list(self.train)}
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from riesz.errors import ProblemError
 from riesz.geometry import Domain
 from riesz.neural.models import Output
 
@@ -139,3 +140,7 @@ class Fourier:
     """One fixed layer of `width` sines and cosines for each field, as a choice of network."""
 
     width: int = 512
+
+    def __post_init__(self) -> None:
+        if not 4 <= self.width <= 20_000:
+            raise ProblemError("the width of a Fourier layer must be from 4 to 20,000")

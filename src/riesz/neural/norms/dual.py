@@ -114,7 +114,7 @@ def _on_surfaces(
 
     Each probe comes with its places on the surface, so that both sides of an interface meet one test value.
     """
-    for surface, probes in jumps(statement, task.domain, count, rng).values():
+    for surface, probes in jumps(task, statement, count, rng).values():
         yield from ((surface.points, probe._replace(weights=probe.weights * surface.weights)) for probe in probes)
     if len(task.problem.fields) > 1:
         return

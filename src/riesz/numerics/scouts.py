@@ -13,7 +13,6 @@ from riesz.problem import Problem
 from riesz.problem.expr import Expr, walk
 from riesz.problem.formula import evaluate
 from riesz.problem.statements import Statement
-from riesz.spectral.layout import physical, unit
 
 _COUNT = 4096
 _STEEP = ("exp", "tanh", "cosh", "erf", "erfc", "atan")  # these change only near one value of their argument
@@ -54,6 +53,16 @@ class Scouts:
             parties.append(Party(statement, points, normals, weights, axes))
         return parties
 
+    @cached_property
+    def close_ups(self) -> list[Party]:
+        """Only the points on narrow features."""
+        parties = [(party, party.weights != party.weights[0]) for party in self.parties]
+        return [
+            Party(p.statement, p.points[near], p.normals[near], p.weights[near], p.axes)
+            for p, near in parties
+            if near.any()
+        ]
+
     def _zoom(
         self, item: Expr, points: np.ndarray, normals: np.ndarray, statement: Statement
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -62,24 +71,24 @@ class Scouts:
         distances = np.nan_to_num(np.abs(evaluate(argument, points, normals)), nan=np.inf)
         if np.median(distances) < 30 * (distances.min() if item.op == "pow" else 1):
             return
-        best, normal = unit(domain, points[distances.argmin()]), normals[distances.argmin()]
+        best, normal = points[distances.argmin()], normals[distances.argmin()]
         free = [a for a in range(domain.dimension) if argument.reach >> a & 1 and not (region and a in region.pins)]
         if region and region.on_boundary:  # only a flat face can be moved along
             free = [axis for axis in free if not normal[axis]] if np.count_nonzero(normal) == 1 else []
         rng, radius = np.random.default_rng(0), 2 * _COUNT ** (-1 / max(len(free), 1))
         while free and radius > 1e-9:
             near = np.tile(best, (8 * 2 ** len(free), 1))
-            near[:, free] += radius * (2 * spread(len(near), len(free), rng) - 1)
-            near = near[domain.contains(physical(domain, near))]
-            places, facing = physical(domain, near), np.tile(normal, (len(near), 1))
-            keep = region.contains(domain, places, facing) if region else np.ones(len(near), bool)
+            near[:, free] += radius * domain.extent[free] * (2 * spread(len(near), len(free), rng) - 1)
+            places = near[domain.contains(near)]
+            facing = np.tile(normal, (len(places), 1))
+            keep = region.contains(domain, places, facing) if region else np.ones(len(places), bool)
             if not keep.any():
                 return
             yield places[keep], facing[keep], np.full(keep.sum(), radius ** len(free) / 8)
             distances = np.nan_to_num(np.abs(evaluate(argument, places, facing)), nan=np.inf)
             if np.ptp(distances) < 0.5 * (distances.min() if item.op == "pow" else 1):
                 return
-            best, radius = near[distances.argmin()], radius / 2
+            best, radius = places[distances.argmin()], radius / 2
 
 
 def _is_reciprocal(item: Expr) -> bool:
