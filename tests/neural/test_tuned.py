@@ -154,6 +154,22 @@ def test_an_unknown_constant_is_found():
     assert riesz.solve(inverse, "pinn", 1e-5).constants["k"] == pytest.approx(4, rel=3e-5)
 
 
+def test_noisy_data_give_a_constant_within_its_standard_error():
+    rng = np.random.default_rng(0)
+    t = rng.random(200)
+    data = {"t": t, "u": np.exp(-3 * t) + 0.01 * rng.standard_normal(200)}
+    decay = riesz.Problem("u_t = -k*u", "u = 1 on t = 0", domain={"t": (0, 1)}, unknown={"k": 1}, data=data)
+    solution = riesz.solve(decay, "pinn", 1e-4)
+    assert abs(solution.constants["k"] - 3) < 3 * solution.details["standard errors"]["k"] < 0.05
+
+
+def test_an_unknown_coefficient_field_is_found():
+    x = np.linspace(0, 1, 80)
+    statements = "diff(k*u_x, x) = exp(x)*(2 + x)", "k = 1 on x = 0"
+    inverse = riesz.Problem(*statements, fields=["u", "k"], domain=LINE, data={"x": x, "u": np.exp(x)})
+    assert riesz.solve(inverse, "svpinn", 1e-2).evaluate("k", x=0.5) == pytest.approx(1.5, rel=3e-2)
+
+
 def test_sobolev_training_in_twenty_dimensions():
     solution = riesz.solve(poisson("sum(exp(x[i]) for i)", {"x": (0, 1), "dimension": 20}), "sobolev", 1e-5)
     assert_solved(solution, "sobolev", 1e-5)

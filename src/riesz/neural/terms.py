@@ -17,7 +17,6 @@ from riesz.problem.expr import field
 from riesz.problem.regions import Region
 
 MAX_OBSERVATIONS = 10_000  # a draw takes this many of them, at random
-DATA_WEIGHT = 1e-2  # noisy data must not bend the equation: the bias goes with the square of this
 
 
 def terms_for(
@@ -47,7 +46,7 @@ def terms_for(
     for i, data in enumerate(problem.observations):
         chosen = draw.rng.permutation(len(data.points))[:MAX_OBSERVATIONS]
         probe = Probe(data.expr, data.points[chosen], target=data.values[chosen])
-        terms.append(Term(f"data {i}", [probe.averaged()], emphasis=DATA_WEIGHT))
+        terms.append(Term(f"data {i}", [probe.averaged()], emphasis=draw.data_weight))
     if not (periodic and ansatz.periodic):
         terms += _periodicity(task, edge, rng)
     terms += [*_rough(task, edge, rng), *_integrals(task, draw.total)]

@@ -32,6 +32,7 @@ class Plan:
     balance: str | float = "sensitivity"
     aspect: np.ndarray | None = None  # how a grid's points are shared between the axes
     layer: bool = False  # a fixed layer's rows are cut down to a sketch, and its derivatives weighed at its resolution
+    data_weight: float = 1e-2  # noisy data must not bend the equation: the bias goes with the square of this
 
 
 class Training:
@@ -79,6 +80,7 @@ class Training:
             step,
             self.seed,
             1 / self.counts if plan.layer else 1 / np.pi,
+            plan.data_weight,
         )
         # Points on the conditions stay where they are when the user has set their number, as published studies do.
         edge_rng = np.random.default_rng(self.seed) if plan.edge_points else self.rng

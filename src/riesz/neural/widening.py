@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -17,6 +17,7 @@ from riesz.neural.samplers import Grid, Spread, Uniform
 from riesz.neural.task import Task
 from riesz.neural.training import Plan, Training, started_at
 from riesz.neural.trial import Net
+from riesz.numerics.contract import Run
 from riesz.problem.expr import Derivative
 
 MAX_UNKNOWNS = 5400  # the least-squares table then takes about 0.5 GB
@@ -77,14 +78,23 @@ class Widening:
             net = started_at(net, task, start, LeastSquares(1e-9), 1)
             if earlier is not None and (count := len(problem.unknown)):
                 net.weights[-count:] = earlier.weights[-count:]
-        training = Training(task, net, layer_plan(task, self.norm, net), (meter.run.seed, self.steps))
+        plan = layer_plan(task, self.norm, net)
+        if problem.observations and not problem.linear:  # far from the answer, the data must lead
+            net = self._newton(
+                Training(task, net, replace(plan, data_weight=3.0), (meter.run.seed, 7)), meter.run, 30
+            ).net
+        training = Training(task, net, plan, (meter.run.seed, self.steps))
+        return self._newton(training, meter.run, 1 if problem.linear else 12 if earlier else 30, warm=bool(earlier))
+
+    def _newton(self, training: Training, run: Run, most: int, warm: bool = False) -> Training:
+        """Up to `most` steps, while they pay. From a cold start the first few may gain little."""
         last = np.inf
-        for step in islice(training, 1 if problem.linear else 12 if earlier else 30):
+        for step in islice(training, most):
             self.steps += 1
             if (
-                training.loss > last * (0.5 if earlier or step > 8 else 0.98)
-                or meter.run.remaining < 0
-                or self.steps == meter.run.steps
+                training.loss > last * (0.5 if warm or step > 8 else 0.98)
+                or run.remaining < 0
+                or self.steps == run.steps
             ):
                 break
             last = training.loss

@@ -23,6 +23,7 @@ class Draw(NamedTuple):
     step: int = 0
     seed: int = 0
     length: np.ndarray | float = 1 / np.pi  # the share of each axis over which a derivative counts as much as a value
+    data_weight: float = 1.0
 
 
 @dataclass(frozen=True)
