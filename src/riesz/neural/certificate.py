@@ -37,8 +37,14 @@ def h1_estimate(task: Task, net: Net, rng: np.random.Generator) -> dict[str, Any
         or len(statement.formula.unknowns) > len(statement.formula.derivatives)
     ):
         return {}
-    count = int(min(max(6 * len(net.weights), 2000), 20_000) / domain.filled)
-    space = space_for(task, statement, np.full(domain.dimension, int(count ** (1 / domain.dimension)) | 1))
+    # A trained residual hides between the last training points and the boundary, so this grid is densest there.
+    count = int(
+        (min(max(20 * len(net.weights), 8000), 8000 if domain.dimension == 3 else 25_000) / domain.filled)
+        ** (1 / domain.dimension)
+    )
+    ticks = np.linspace(0, 1, count + 1)
+    edges = domain.low + np.outer(ticks - 0.15 * np.sin(2 * np.pi * ticks), domain.extent)
+    space = space_for(task, statement, np.empty(0), list(edges.T))
     # One over the least eigenvalue of 1 - Laplacian, by power iteration.
     mode, inverse = np.ones(len(space.points)), 0.0
     for _ in range(8):

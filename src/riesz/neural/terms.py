@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sparse
 
+from riesz.geometry import Surface
 from riesz.geometry.rules import gauss_rule
 from riesz.neural.ansatz import Ansatz
-from riesz.neural.enrichment import integrals
+from riesz.neural.enrichment import integrals, plane_shape
 from riesz.neural.interfaces import jumps, normal_fluxes, point_balance
 from riesz.neural.loss import Probe, Term
 from riesz.neural.norms import L2, Draw
@@ -27,21 +28,9 @@ def terms_for(
     terms = [norm.equation(task, item, f"equation {i}", draw) for i, item in enumerate(problem.equations)]
     for item, region in task.conditions.items():
         if item not in ansatz.built_in:
-            faces = (
-                min(len(domain.pieces), 6 if domain.dimension <= 3 else 2)
-                if region.on_boundary and not region.pins
-                else 1
-            )
-            points, normals, _ = region.sample(domain, edge * max(faces, 4 if domain.shape else 1), rng)
-            terms.append(
-                norm.condition(
-                    task,
-                    Probe(item.residual, points, normals),
-                    region,
-                    f"condition {problem.conditions.index(item)}",
-                    draw,
-                )
-            )
+            points, normals, _ = _on_region(task, region, edge, rng, graded=ansatz.extras > len(problem.unknown))
+            label = f"condition {problem.conditions.index(item)}"
+            terms.append(norm.condition(task, Probe(item.residual, points, normals), region, label, draw))
     terms += [Term(label, [probe.averaged()]) for label, probe in task.inherited(2 * edge, rng).items()]
     for i, data in enumerate(problem.observations):
         chosen = draw.rng.permutation(len(data.points))[:MAX_OBSERVATIONS]
@@ -51,6 +40,19 @@ def terms_for(
         terms += _periodicity(task, edge, rng)
     terms += [*_rough(task, edge, rng), *_integrals(task, draw.total)]
     return [term for term in terms if len(term.probes[0].points)]
+
+
+def _on_region(task: Task, region: Region, edge: int, rng: np.random.Generator, graded: bool) -> Surface:
+    """Corner functions change fastest beyond the last even point of an edge, so `graded` adds points there."""
+    domain = task.domain
+    faces = min(len(domain.pieces), 6 if domain.dimension <= 3 else 2) if region.on_boundary and not region.pins else 1
+    parts = [region.sample(domain, edge * max(faces, 4 if domain.shape else 1), rng)]
+    if graded and region.on_boundary and plane_shape(task):
+        ticks = np.logspace(-6, -2, 6)[:, None]
+        for piece in domain.pieces:
+            near = Surface(*piece.at(np.vstack([ticks, 1 - ticks])), np.zeros(2 * len(ticks)))
+            parts.append(near.where(region.contains(domain, near.points, near.normals)))
+    return Surface.join(parts, domain.dimension)
 
 
 def _pointwise_sum(label: str, probes: list[Probe]) -> Term:
