@@ -107,7 +107,7 @@ def layer_plan(task: Task, norm: L2, net: Net) -> Plan:
     assert isinstance(net.model, FourierLayer)
     aspect = np.abs(net.model.lattice).max(axis=0) + 0.5
     if isinstance(norm, Dual):
-        return Plan(norm, Grid(), LeastSquares(), 5 * width, aspect=aspect)
+        return Plan(norm, Grid(), LeastSquares(), 5 * width, aspect=aspect, layer=True)
     sampler = Spread() if task.domain.dimension <= FULL_LATTICE else Uniform()
     return Plan(norm, sampler, LeastSquares(), (4 if type(norm) is L2 else 3) * width + 64, aspect=aspect, layer=True)
 

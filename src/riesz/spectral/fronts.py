@@ -173,7 +173,8 @@ class Factor:
             if failed:
                 raise np.linalg.LinAlgError
             coupling = blas.dtrsm(1.0, pivots, matrix[:own, own:], trans_a=1) if own < width else matrix[:, own:]
-            return Elimination(pivots, coupling, matrix[own:, own:] - (coupling.T @ coupling).T)
+            rest = (coupling.T @ coupling).T
+            return Elimination(pivots, coupling, np.subtract(matrix[own:, own:], rest, out=rest))
         if len(matrix) < own:
             matrix = np.vstack([matrix, np.zeros((own - len(matrix), width))])
         triangle = lapack.dgeqrt(min(32, *matrix.shape), matrix, overwrite_a=True)[0][:width]

@@ -46,7 +46,7 @@ def _has_rough_data(problem: Problem) -> bool:
         fractional = item.op == "pow" and item.args[1].op == "number" and item.args[1].value % 1
         if (fractional or item.op == "log") and not item.has_unknowns:
             sizes = np.abs(evaluate(item.args[0], points))
-            if sizes.min() < 0.02 * sizes.max():
+            if sizes.min() < 1e-3 * sizes.max():
                 return True
     return False
 
