@@ -48,8 +48,12 @@ def _evenly(
 ) -> list[Patch] | None:
     """If equal patches all need more, they get what most of them ask for, and go on sharing their work."""
     patches, mesh = system.patches, system.space.mesh
-    alike = len({(*(patch.high - patch.low), patch.degrees) for patch in patches}) == 1
-    if not (alike and plans) or len(patches) < 9 or urgent.mean() < 0.7 or any(cell.cutter for cell in mesh.cells):
+    if (
+        not (_alike(patches) and plans)
+        or len(patches) < 9
+        or urgent.mean() < 0.7
+        or any(cell.cutter for cell in mesh.cells)
+    ):
         return None
     if sum(len(plan) > 1 for plan in plans.values()) < len(plans) / 2:
         wishes = [plan[0].degrees for plan in plans.values() if len(plan) == 1]
@@ -59,6 +63,13 @@ def _evenly(
         return None  # resolved cells that ask for a split are only polluted by a few others
     widths = np.array([plan[0].high - plan[0].low for plan in plans.values() if len(plan) > 1])
     return _halved(patches, np.flatnonzero((widths < patches[0].high - patches[0].low).mean(axis=0) > 0.3).tolist())
+
+
+def _alike(patches: list[Patch]) -> bool:
+    first = patches[0]
+    return all(
+        item.degrees == first.degrees and (item.high - item.low == first.high - first.low).all() for item in patches
+    )
 
 
 def _halved(patches: list[Patch], axes: Sequence[int]) -> list[Patch]:
@@ -77,12 +88,15 @@ def _improved(
     most_degree = _MOST_DEGREE[dimension] - 8 * (max(map(max, system.task.problem.orders.values())) > 2)
     crowded = dimension == 3 and (len(system.patches) > 2 or cell.cutter)
     most_unknowns = _MOST_UNKNOWNS[dimension] / (4 if crowded else 1.8 if cell.cutter else 1)
+    # Where the trouble is local, small cells of one degree share their work and keep the fronts narrow.
+    local = dimension == 2 and not system.task.direction and (few or not _alike(system.patches))
+    smooth = spectrum.smooth(1.6 if local else 1)
     for axis in sorted(active, key=lambda axis: -lacking[axis]):
         rate = spectrum.rates[axis]
         # Degrees are cheaper than faces in three dimensions, unless the trouble sits at one end.
         patient = dimension == 3 and not crowded and not spectrum.hot_side(axis)
         extra = int(np.clip(2 * np.ceil(np.log(lacking[axis]) / np.log(max(rate, 1.1)) / 2), 2, 6 if patient else 8))
-        if not (spectrum.smooth[axis] or patient):
+        if not (smooth[axis] or patient):
             extra = 0
         while extra:
             trial = (*degrees[:axis], degrees[axis] + extra, *degrees[axis + 1 :])
@@ -175,12 +189,12 @@ def improved(
     tails = gains * np.array([item.tops.max() for item in found]) + 1e-300
     shares = np.minimum(shares, 3 * tails * (shares / tails)[tails.argmax()]) if shares[tails.argmax()] else tails
     shares = shares * error / np.linalg.norm(shares)
-    # The level that leaves a third of the tolerance, if every cell above it is brought down to it.
+    # The level that leaves half of the tolerance, if every cell above it is brought down to it.
     ordered = np.sort(shares**2)
-    levels = ((system.task.tol / 3) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
+    levels = ((system.task.tol / 2) ** 2 - (ordered.cumsum() - ordered)) / np.arange(len(shares), 0, -1)
     target = min(np.sqrt(levels.max()), shares.max() / 2)
     # While the worst cell is rough the others are polluted by it, and high degrees would be paid for at every step.
-    rough = not found[shares.argmax()].smooth.all() and shares.max() > 100 * target
+    rough = not found[shares.argmax()].smooth().all() and shares.max() > 100 * target
     excess = np.where(shares > (0.02 if rough else 1e-4) * shares.max(), shares / target, 0)
     patches = refined(system, found, excess, shares > 0.05 * shares.max(), axes)
     if same(patches, system.patches):

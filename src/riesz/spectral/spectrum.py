@@ -33,11 +33,10 @@ class Spectrum:
             [(tail[-6] / tail[-2]) ** 0.25 if len(tail) > 6 else (tail[-4] / tail[-2]) ** 0.5 for tail in self.tails]
         )
 
-    @property
-    def smooth(self) -> np.ndarray:
+    def smooth(self, margin: float = 1.0) -> np.ndarray:
         """For each axis, whether a higher degree pays better than a split. At low degrees any decay looks fast."""
         degrees = np.maximum(self.cell.degrees, 6)
-        return self.rates > np.maximum(2, 1.3 * ((degrees - 1) / (degrees - 5)) ** 0.75)
+        return self.rates > margin * np.maximum(2, 1.3 * ((degrees - 1) / (degrees - 5)) ** 0.75)
 
     def hot_side(self, axis: int, contrast: float = 3) -> int:
         """-1 or 1 if what is unresolved along this axis sits at that end, and else 0."""
