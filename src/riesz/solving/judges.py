@@ -24,6 +24,7 @@ Judge = Callable[[Result, Domain], float]
 MARGIN = 5  # the reference aims this far below the tolerance
 EXPERIMENT_TOL = 1e-6  # what it aims for when a run has no tolerance
 _POINTS = 4096
+_MEMORY = 2.5  # GB
 _MEMBERS = 24  # of a family, each solved by itself
 
 
@@ -45,8 +46,9 @@ def _judge_for(problem: Problem, method: Neural, run: Run) -> Judge | None:
         return _family(problem, run)
     solvers = [*classical(problem), *([] if method.tuned or domain.dimension <= 3 else [("pinn", 1.0)])]
     for name, share in solvers:
-        if reference := _reference(problem, configured(name), run, share / 2):
-            return _Reference(problem, configured(name), run, reference)
+        solver = configured(name, {"memory": _MEMORY} if name == "spectral" else {})
+        if reference := _reference(problem, solver, run, share / 2):
+            return _Reference(problem, solver, run, reference)
     return None
 
 
