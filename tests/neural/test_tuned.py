@@ -128,6 +128,20 @@ def test_a_long_run_is_cut_into_windows():
     assert solution.details["time windows"] > 2
 
 
+def test_with_no_judge_errors_that_grow_across_windows_are_counted():
+    # sin(t) solves this, and any error grows as exp(t).
+    def unstable(end):
+        return problem(
+            "u_t = u - sin(t) + cos(t) + (u - sin(t))^3/100", "u = 0 on t = 0", g="sin(t)", domain={"t": (0, end)}
+        )
+
+    for end in (14, 24):
+        result = riesz.neural.PRESETS["pinn"].solve(unstable(end), Run(1e-7, measure=("u",), steps=600))
+        t = np.linspace(0, end, 500)
+        error = relative_error(result.trial.derivatives(t[:, None], [Derivative("u")]), np.sin(t)[None])
+        assert result.failure or error < 3e-7
+
+
 def test_a_front_goes_to_a_deep_network():
     front = problem(
         "u_t + u*u_x = 0.005*u_xx",

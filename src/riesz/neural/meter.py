@@ -18,7 +18,7 @@ from riesz.problem import Problem
 from riesz.problem.expr import Derivative
 
 _POINTS = 1024
-_ROUNDING = 1e-12
+_UNKNOWN_GAIN = 1e3  # error for a unit of scaled residual, until a fall has shown it
 _FALL = 3.0  # the residual must fall by this factor before a change bounds the error
 
 
@@ -43,9 +43,13 @@ class Meter:
         self.best: Reading | None = None
         self.points = task.domain.sample(_POINTS, np.random.default_rng([run.seed, 1]))
         self.scouts = Scouts(task.problem)
+        self.restart()
+
+    def restart(self) -> None:
+        """Before a network of another kind, whose residuals have other scales."""
         self.scales: dict[str, float] = {}
         self.anchor: tuple[np.ndarray, np.ndarray, float] | None = None
-        self.gain = np.inf  # error for a unit of residual
+        self.gain = _UNKNOWN_GAIN
 
     def read(self, net: Net, step: int, **row: float) -> Reading:
         """Record the net in the history, and as the run's best if it is."""
@@ -93,6 +97,7 @@ class Meter:
             return np.inf if residual else 0.0, residual
         change = max(relative_error(old, new) for old, new in zip(self.anchor[:2], (values, constants)) if new.size)
         if residual > self.anchor[2] / _FALL:
-            return max(2 * change, _FALL**2 * self.gain * residual if residual > _ROUNDING else 0), residual
+            return max(2 * change, _FALL**2 * self.gain * residual), residual
         self.gain, self.anchor = change / self.anchor[2], (values, constants, residual)
-        return change, residual
+        # A window may be bolder after a steep fall, since the whole march is checked again.
+        return change if self.whole else min(change, _FALL**2 * max(self.gain, _UNKNOWN_GAIN) * residual), residual

@@ -10,7 +10,9 @@ from riesz.neural.task import Task
 from riesz.neural.trial import Net
 from riesz.neural.widening import MAX_UNKNOWNS, Widening
 from riesz.numerics.contract import Result, Run
+from riesz.numerics.measures import relative_error
 from riesz.problem import Problem
+from riesz.problem.expr import Derivative
 
 MAX_WINDOWS = 4000
 DEEP_START = 5.0  # seconds; with less left, loading and compiling a deep network would use them all
@@ -31,22 +33,30 @@ class Tuned:
     def solve(self) -> Result:
         task = Task(self.problem, self.problem.domain)
         reading = self._window(task, self.goal, task.can_split)
-        goal = self.goal / 4
+        goal, last, last_error = self.goal / 4, None, np.inf
         while reading is None and not self.spent and goal > 1e-14:
             nets, own = self._march(goal)
             if not nets:
                 break
-            earlier, result = self.run.best, result_of(self.problem, nets)
-            assert earlier
-            error = self.run.judge(result, task.domain) if self.run.judge else own
+            result = result_of(self.problem, nets)
+            error = self.run.judge(result, task.domain) if self.run.judge else max(own, self._apart(result, last))
             result.error = error if np.isfinite(error) else None
-            if error <= (earlier.error or np.inf):
+            if not self.run.best or error <= (self.run.best.error or np.inf):
                 self.run.best = result
-            if error <= self.goal or error > (earlier.error or np.inf) / 2 and goal < self.goal / 4:
+            if error <= self.goal or error > last_error / 2:
                 break
-            goal *= min(0.1, self.goal / error / 4)  # errors grew on their way through time
+            goal *= np.clip(self.goal / error / 4, 1e-4 if result.error else 0.03, 0.1)  # errors grew through time
+            last, last_error = result, error
         assert self.run.best
         return self.run.best
+
+    def _apart(self, result: Result, earlier: Result | None) -> float:
+        """A window cannot see how its error grows later. Only a second march, to a tighter goal, shows that."""
+        if earlier is None:
+            return np.inf
+        points = self.problem.domain.sample(4096, np.random.default_rng(0))
+        wanted = [Derivative(name) for name in self.run.measure]
+        return 2 * relative_error(earlier.trial.derivatives(points, wanted), result.trial.derivatives(points, wanted))
 
     def _march(self, goal: float) -> tuple[list[Net], float]:
         """Nets that cover all of time, or none, and the sum of their own errors."""
@@ -89,7 +99,7 @@ class Tuned:
             return meter.best
         from riesz.neural.deepening import train_deep
 
-        meter.anchor, meter.scales, meter.gain = None, {}, np.inf
+        meter.restart()
         # BLAS and XLA threads spin against each other when calls to them alternate this quickly.
         with threadpool_limits(1, "blas"):
             reading, self.layers.steps = train_deep(task, self.norm, meter, goal, self.layers.steps, may_split)
