@@ -24,7 +24,7 @@ def terms_for(
     task: Task, ansatz: Ansatz, periodic: bool, norm: L2, draw: Draw, edge: int, rng: np.random.Generator
 ) -> list[Term]:
     """`edge` is the number of points on one face, and `rng` places them. `periodic` models need no periodic rows."""
-    problem, domain = task.problem, task.domain
+    problem = task.problem
     terms = [norm.equation(task, item, f"equation {i}", draw) for i, item in enumerate(problem.equations)]
     for item, region in task.conditions.items():
         if item not in ansatz.built_in:
