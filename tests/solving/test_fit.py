@@ -37,11 +37,11 @@ def test_a_fit_reports_its_held_out_error_and_saves(tmp_path):
 
 
 def test_derivatives_help_when_points_are_few():
-    keys = {"steps": 1, "holdout": 0, "network": riesz.Fourier(50), "domain": {"x": (0, 2), "y": (0, 2)}}
+    keys = {"steps": 1, "holdout": 0, "network": riesz.Fourier(44), "domain": {"x": (0, 2), "y": (0, 2)}}
     values, projected, full = (
-        true_error(riesz.fit(columns(40), **keys, **more)) for more in ({"order": 0}, {"projected": True}, {})
+        true_error(riesz.fit(columns(30), **keys, **more)) for more in ({"order": 0}, {"projected": True}, {})
     )
-    assert max(full, projected) < values / 3
+    assert max(full, projected) < values / 10
 
 
 def test_noise_is_not_learnt_and_cannot_meet_a_tolerance():
