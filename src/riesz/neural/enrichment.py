@@ -12,7 +12,7 @@ from riesz.neural.interfaces import load_point, zero_set
 from riesz.neural.lifting import NONE, lifting
 from riesz.neural.task import Task
 from riesz.numerics.roughness import breaks_at_seam
-from riesz.problem.expr import ONE, Expr, add, apply, coordinate, field, find, node, where_positive
+from riesz.problem.expr import ONE, Expr, add, apply, coordinate, field, node, where_positive
 from riesz.problem.formula import evaluate
 from riesz.problem.weak import order
 
@@ -53,8 +53,8 @@ def ansatz_for(
     return ansatz
 
 
-def integrals(task: Task) -> list[Expr]:
-    found = list(dict.fromkeys(item for s in task.problem.statements for item in find(s.residual, "integral")))
+def integrals(task: Task) -> tuple[Expr, ...]:
+    found = task.problem.integrals
     if found and len(task.domain.space) < task.domain.dimension:
         raise UnsuitedError("networks take integral(...) only where every coordinate is one of space")
     return found

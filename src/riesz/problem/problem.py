@@ -18,7 +18,7 @@ from riesz.problem.builtins import scalar
 from riesz.problem.calculus import expand
 from riesz.problem.checks import check
 from riesz.problem.domains import Shapes, read_domain
-from riesz.problem.expr import Expr
+from riesz.problem.expr import Expr, find
 from riesz.problem.grammar import parse
 from riesz.problem.observations import Observations, read_observations
 from riesz.problem.regions import Region, read_regions
@@ -134,6 +134,11 @@ class Problem:
     @property
     def statements(self) -> tuple[Statement, ...]:
         return (*self.equations, *self.conditions, *self.constraints)
+
+    @cached_property
+    def integrals(self) -> tuple[Expr, ...]:
+        """Each distinct integral(...) of the statements."""
+        return tuple(dict.fromkeys(item for part in self.statements for item in find(part.residual, "integral")))
 
     @cached_property
     def linear(self) -> bool:

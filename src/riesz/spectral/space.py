@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riesz.problem import Problem
-from riesz.problem.expr import Derivative, Expr, find, node
+from riesz.problem.expr import Derivative, node
 from riesz.problem.formula import evaluate
 from riesz.spectral.basis import columns, indices
 from riesz.spectral.cells import Cell, Patch, Site
@@ -21,10 +20,6 @@ from riesz.spectral.rules import Rule
 Sampler = Callable[[np.ndarray], np.ndarray]  # from points of the unit box to the fields there (fields, points)
 
 
-def integrals(problem: Problem) -> list[Expr]:
-    return list(dict.fromkeys(item for part in problem.statements for item in find(part.residual, "integral")))
-
-
 class Space:
     """Each cell's coefficients in turn, and then the `shared` unknowns: constants and integrals.
 
@@ -35,7 +30,7 @@ class Space:
         self.mesh, self.cells, self.problem = mesh, mesh.cells, mesh.layout.problem
         problem, self.fields = self.problem, len(self.problem.fields)
         self.starts = np.cumsum([0] + [np.prod(cell.shape) * self.fields for cell in self.cells]).tolist()
-        self.integrals = integrals(problem)
+        self.integrals = problem.integrals
         names = [*problem.unknown, *filter(None, [problem.eigenvalue])]
         self.shared = [*(node("constant", value=name) for name in names), *self.integrals]
         degrees = np.max([cell.degrees for cell in self.cells], axis=0) * bool(self.integrals)

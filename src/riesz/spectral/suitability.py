@@ -6,7 +6,6 @@ from riesz.errors import UnsuitedError
 from riesz.numerics.roughness import check_roughness
 from riesz.problem import Problem
 from riesz.spectral.loads import singular_parts
-from riesz.spectral.space import integrals
 
 MAX_COORDINATES = 3
 
@@ -19,7 +18,7 @@ def check_suited(problem: Problem) -> None:
         )
     if problem.delta is not None:
         raise UnsuitedError("the spectral method does not solve the nonlocal model. Use 'tensor' or 'tnn'")
-    if integrals(problem) and not domain.space:
+    if problem.integrals and not domain.space:
         raise UnsuitedError("integral(...) runs over x, y and z, and the domain has none of them")
     check_roughness(problem)
     singular_parts(problem)
